@@ -1,0 +1,118 @@
+import type { Data } from './data.ts';
+import type { Endpoint, Machine, Mark } from './machine.ts';
+import type { Declarations, Values } from './settings.ts';
+
+export type LogLevel = 'debug' | 'info' | 'warning' | 'error';
+
+export interface Context {
+  /** Aborts on interrupt, and when the call's deadline passes. */
+  readonly signal: AbortSignal;
+  readonly log: (level: LogLevel, message: string) => void;
+}
+
+export interface CommandResult {
+  readonly status: number;
+  readonly lines: readonly string[];
+}
+
+/** A root shell on a machine. The core owns the login; a driver never sees the credentials. */
+export interface Guest {
+  /** Runs sh code. With `mayDisconnect`, losing the connection meanwhile counts as status 0. */
+  run(script: string, options?: { mayDisconnect?: boolean }): Promise<CommandResult>;
+}
+
+export interface GuestContext extends Context {
+  /** Whether the configuration has any credential for this machine. */
+  readonly hasCredentials: () => Promise<boolean>;
+  /** Logs in on first use: to this machine, or to another one of the provider's, by name. */
+  readonly guest: (name?: string) => Promise<Guest>;
+}
+
+/** For work on an existing machine, whose profile may have changed or gone since it was made. */
+export interface MachineContext<Settings> extends GuestContext {
+  readonly settings: Partial<Settings>;
+}
+
+export interface CreateContext extends Context {
+  /**
+   * Records how to remove something as soon as it might exist. If the create fails, or no address
+   * comes, these run newest first; `what` names anything that could not be removed.
+   */
+  readonly onUndo: (what: string, undo: (context: Context) => Promise<void>) => void;
+}
+
+export interface VmRequest<Settings> {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly mark: Mark;
+  /** `ssh_host`, or else the name. Port and user are given only if the map node itself sets them. */
+  readonly endpoint: Endpoint;
+}
+
+export type Arguments = Readonly<Record<string, string>>;
+
+export interface Action<Settings> {
+  /** Changes nothing, so nobody is asked to confirm it. */
+  readonly readOnly?: boolean;
+  /** The `name=value` arguments it takes. Any other is refused. */
+  readonly arguments?: readonly string[];
+  run(machine: Machine, args: Arguments, context: MachineContext<Settings>): Promise<Data>;
+}
+
+export interface ProviderFunction {
+  readonly arguments?: readonly string[];
+  run(args: Arguments, context: Context): Promise<Data>;
+}
+
+/** One configured provider. It never waits for an address, logs in, or touches keys. */
+export interface Cloud<Settings> {
+  /** Every machine. A listing that fails must throw, never come back short. */
+  list(context: Context): Promise<Machine[]>;
+  /** The machines with exactly this name. */
+  find(name: string, context: Context): Promise<Machine[]>;
+  /** The machine as it is now, or `undefined` if it is gone. */
+  read(machine: Machine, context: Context): Promise<Machine | undefined>;
+  /** Makes the machine, with the request's mark on it from the start. */
+  create(vm: VmRequest<Settings>, context: CreateContext): Promise<Machine>;
+  /** Clears the "unfinished" mark. */
+  finish(machine: Machine, context: Context): Promise<void>;
+  /** Resolves once the machine is gone. One that was gone already is a success. */
+  destroy(machine: Machine, context: MachineContext<Settings>): Promise<Data>;
+
+  /** With `existingHosts`: records and marks the machine, after the login and before any change to it. */
+  enrol?(vm: VmRequest<Settings>, context: GuestContext): Promise<Machine>;
+  /** Called once if the first try to reach it fails. Resolves to the extra seconds to allow. */
+  wake?(vm: VmRequest<Settings>, context: GuestContext): Promise<number>;
+  /** The `Machine.scope` that a VM with these settings would have. */
+  scopeOf?(settings: Settings): string;
+  /** For `-a`. The core supplies `show_instance` and `destroy`; the first can be replaced. */
+  readonly actions?: Readonly<Record<string, Action<Settings>>>;
+  /** For `-f`. `avail_images`, `avail_sizes` and `avail_locations` also serve the `--list-*` flags. */
+  readonly functions?: Readonly<Record<string, ProviderFunction>>;
+}
+
+export interface Provider<Settings> {
+  readonly alias: string;
+  readonly settings: Settings;
+  /** The names of the profiles that use it. */
+  readonly profiles: readonly string[];
+  /** Every configured alias of the same driver, this one included. */
+  readonly aliases: readonly string[];
+  /** Where a driver with no cloud to hold its state may keep it. Neither directory need exist yet. */
+  readonly directories: { readonly cache: string; readonly besideKeys: string };
+}
+
+export interface Driver<P extends Declarations = Declarations, V extends Declarations = Declarations> {
+  /** Stays the same whichever of its names a provider uses. Host keys are filed under it. */
+  readonly name: string;
+  /** Read from the provider alone. Unless also in `vmSettings`, they never reach a VM's settings. */
+  readonly providerSettings: P;
+  /** Read from the merged layers of each VM. */
+  readonly vmSettings: V;
+  /** The driver takes on hosts that exist already. It must implement `Cloud.enrol`. */
+  readonly existingHosts?: boolean;
+  /** Its own defaults for shared settings. */
+  readonly defaults?: { readonly ssh_connect_timeout?: number };
+  /** Must not contact anything: that waits for the first call. */
+  open(provider: Provider<Values<P>>): Cloud<Values<V>>;
+}

@@ -1,0 +1,40 @@
+import type { Address } from './addresses.ts';
+import type { Fields } from './data.ts';
+
+/** What cloudctl leaves on a VM it makes, so that any controller can finish or destroy it. */
+export interface Mark {
+  readonly profile: string;
+  /** Absent if the VM is to have no minion. */
+  readonly minionId?: string | undefined;
+  /** The bootstrap has not succeeded yet. */
+  readonly unfinished: boolean;
+}
+
+/** Where to log in, for a machine whose address comes from configuration and not from a cloud. */
+export interface Endpoint {
+  readonly host: string;
+  readonly port?: number | undefined;
+  readonly username?: string | undefined;
+}
+
+/** One VM, as a driver last saw it. */
+export interface Machine {
+  /** The cloud's id: the same through every provider that can see the VM. */
+  readonly id: string;
+  readonly name: string;
+  readonly power: 'running' | 'stopped' | 'other';
+  readonly addresses: readonly Address[];
+  /** More addresses are on their way, so a missing public one is worth waiting for. */
+  readonly addressesPending?: boolean;
+  readonly endpoint?: Endpoint;
+  /** Absent on VMs that cloudctl did not make, which count as finished. */
+  readonly mark?: Mark;
+  /** The resource group, project or folder it is in. `--hard` stays within the scopes a map names. */
+  readonly scope?: string;
+  /** A template, or part of the cloud itself: `--hard` never destroys it. */
+  readonly protected?: boolean;
+  /** What `-Q` prints: at least `id`, `image`, `size`, `state`, `private_ips` and `public_ips`. */
+  readonly summary: Fields;
+  /** What `-F` prints. */
+  readonly details: Fields;
+}

@@ -1,0 +1,71 @@
+import { inspect } from 'node:util';
+import { entriesOf, isList, isMapping, type Data } from './data.ts';
+
+export const REDACTED = '<redacted>';
+
+/** Text that prints as `<redacted>` however it is printed. Only `reveal()` gives it up. */
+export class Secret {
+  readonly #text: string;
+
+  constructor(text: string) {
+    this.#text = text;
+  }
+
+  reveal(): string {
+    return this.#text;
+  }
+
+  toString(): string {
+    return REDACTED;
+  }
+
+  toJSON(): string {
+    return REDACTED;
+  }
+
+  [inspect.custom](): string {
+    return REDACTED;
+  }
+}
+
+/** For names that nobody declared, such as those under `script_env` and `minion`. */
+export function namesASecret(name: string): boolean {
+  return /pass(word|wd|phrase)|secret|token|credential|(^|[_.-])(pass|pw|pem)$|(api|priv|private|access|[_.-])key$/i.test(
+    name,
+  );
+}
+
+/** A copy without the values whose names suggest a secret, or that `declared` knows for one. */
+export function hideSecrets(data: Data, declared: (name: string) => boolean = () => false): Data {
+  if (isList(data)) return data.map((item) => hideSecrets(item, declared));
+  if (!isMapping(data)) return data;
+  return new Map(
+    entriesOf(data).map(([key, value]) => {
+      const secret = value !== null && (namesASecret(String(key)) || declared(String(key)));
+      return [key, secret ? REDACTED : hideSecrets(value, declared)];
+    }),
+  );
+}
+
+/** Hiding every "a" or "42" would make messages unreadable, and give the secret away by its gaps. */
+const SHORTEST_HIDDEN = 4;
+
+/** Removes known secrets from text that others wrote: remote output and error messages. */
+export class Redactor {
+  readonly #texts = new Set<string>();
+  #longestFirst: string[] | undefined;
+
+  add(secret: Secret): void {
+    // Output is handled a line at a time, so each line of a key must be recognised alone.
+    for (const line of secret.reveal().split(/[\r\n]+/)) {
+      if (line.trim().length < SHORTEST_HIDDEN || line.startsWith('-----') || this.#texts.has(line)) continue;
+      this.#texts.add(line);
+      this.#longestFirst = undefined;
+    }
+  }
+
+  scrub(text: string): string {
+    this.#longestFirst ??= [...this.#texts].toSorted((a, b) => b.length - a.length);
+    return this.#longestFirst.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), text);
+  }
+}

@@ -1,0 +1,37 @@
+import * as z from 'zod';
+import type { Data, Scalar } from './data.ts';
+import { Secret } from './secret.ts';
+
+/**
+ * Settings by name. Each is a zod schema with a `.describe()`; that one declaration drives checking,
+ * redaction and the reference page. Where a schema wants text, it gets the text as typed, so
+ * `012345` and `3006.10` survive.
+ */
+export type Declarations = Readonly<Record<string, z.ZodType>>;
+
+export type Values<D extends Declarations> = { readonly [Key in keyof D]: z.output<D[Key]> };
+
+/** A free-form YAML mapping, with Salt's types intact. */
+export type FreeMapping = ReadonlyMap<Scalar, Data>;
+
+/** Schemas for the kinds of value that settings usually have. */
+export const kinds = {
+  text: z.string().min(1),
+  flag: z.boolean(),
+  count: z.int().min(1),
+  seconds: z.number().positive(),
+  port: z.int().min(1).max(65535),
+  secret: z
+    .string()
+    .transform((text) => new Secret(text))
+    .meta({ secret: true, title: 'secret' }),
+  mapping: z
+    .custom<FreeMapping>((value) => value instanceof Map, 'must be a mapping')
+    .meta({ title: 'mapping' }),
+  anything: z.custom<Data>().meta({ title: 'any' }),
+};
+
+/** A list, or one item written without its dash. */
+export function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.union([z.array(item), item.transform((one) => [one])]);
+}

@@ -1,0 +1,73 @@
+import { isUtf8 } from 'node:buffer';
+import { closeSync, openSync, readSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { CloudError } from './errors.ts';
+
+const MAX_FILE_BYTES = 16 * 1024 * 1024;
+
+/** Reads a file or a pipe, and refuses one over the size limit without reading the rest. */
+export function readLimited(path: string): Buffer {
+  const descriptor = openSync(path, 'r');
+  try {
+    const chunks: Buffer[] = [];
+    for (let total = 0; total <= MAX_FILE_BYTES;) {
+      const chunk = Buffer.allocUnsafe(64 * 1024);
+      const length = readSync(descriptor, chunk);
+      if (length === 0) return Buffer.concat(chunks);
+      chunks.push(chunk.subarray(0, length));
+      total += length;
+    }
+    throw new CloudError('it is larger than the limit of 16 MiB');
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The encoding that a byte-order mark declares. */
+export function markedEncoding(bytes: Buffer): string | undefined {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
+  return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? 'utf-8' : undefined;
+}
+
+function guessEncoding(bytes: Buffer): string {
+  if (bytes[0] !== 0 && bytes[1] === 0) return 'utf-16le';
+  if (bytes[0] === 0 && bytes[1] !== 0) return 'utf-16be';
+  return isUtf8(bytes) ? 'utf-8' : 'windows-1252';
+}
+
+export interface DecodedText {
+  /** Without a byte-order mark, and with `\n` line ends. */
+  readonly text: string;
+  /** The file was not Unicode, so what its accents mean is a guess. */
+  readonly guessed: boolean;
+}
+
+/** Decodes a text file as editors and PowerShell save them. */
+export function decodeText(bytes: Buffer): DecodedText {
+  const marked = markedEncoding(bytes);
+  // An old editor can add Windows-1252 bytes to a file that starts with UTF-8's mark.
+  const body = marked === 'utf-8' ? bytes.subarray(3) : bytes;
+  const encoding = marked === undefined || marked === 'utf-8' ? guessEncoding(body) : marked;
+  const decoder = new TextDecoder(encoding);
+  // Asking for a stream avoids a shortcut in Node 20 that reads Windows-1252 as Latin-1.
+  const text = decoder.decode(body, { stream: true }) + decoder.decode();
+  return {
+    text: text.replace(/\r+\n?/g, (end) => (end.endsWith('\n') ? '\n' : '\n'.repeat(end.length))),
+    guessed: encoding === 'windows-1252',
+  };
+}
+
+export function readText(path: string): string {
+  return decodeText(readLimited(path)).text;
+}
+
+/** Where relative paths and `~` lead. */
+export interface Whereabouts {
+  readonly cwd: string;
+  readonly home: string;
+}
+
+export function localPath(path: string, { cwd, home }: Whereabouts): string {
+  return resolve(cwd, path === '~' || path.startsWith('~/') ? home + path.slice(1) : path);
+}
