@@ -1,0 +1,75 @@
+import { asFloat, type Scalar } from '../driver/data.ts';
+import type { Secret } from '../driver/secret.ts';
+import { readsAsAnotherType } from './scalars.ts';
+
+// How Salt spells a scalar. `--out yaml` matches it byte for byte, which js-yaml's own writer cannot.
+
+export type Style = 'plain' | 'single' | 'double';
+
+const BREAKS = String.raw`\n\u2028\u2029`;
+const PRINTABLE = String.raw`\x20-\x7e\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd`;
+
+export const LINE_BREAK = new RegExp(`[${BREAKS}]`);
+const NEEDS_ESCAPES = new RegExp(`[^${PRINTABLE}${BREAKS}]| [${BREAKS}]|[${BREAKS}] `);
+const ESCAPED = new RegExp(String.raw`[^${PRINTABLE}]|["\\]`, 'gu');
+const SPECIAL_ANYWHERE = /^(?:---|\.\.\.|[ #,[\]{}&*!|>'"%@`]|[-?](?: |$))|:(?: |$)| #| $/;
+const SPECIAL_IN_BRACKETS = /[,?:[\]{}]/;
+
+const SHORT_ESCAPES = new Map(
+  Object.entries({
+    '\0': '0',
+    '\x07': 'a',
+    '\b': 'b',
+    '\t': 't',
+    '\n': 'n',
+    '\v': 'v',
+    '\f': 'f',
+    '\r': 'r',
+    '\x1b': 'e',
+    '"': '"',
+    '\\': '\\',
+    '\x85': 'N',
+    '\u2028': 'L',
+    '\u2029': 'P',
+  }),
+);
+
+function escape(char: string): string {
+  const hex = (char.codePointAt(0) ?? 0).toString(16).toUpperCase();
+  const [letter, width] = hex.length <= 2 ? ['x', 2] : hex.length <= 4 ? ['u', 4] : ['U', 8];
+  return `\\${SHORT_ESCAPES.get(char) ?? letter + hex.padStart(width, '0')}`;
+}
+
+function nonText(value: Exclude<Scalar, string>): string {
+  const float = asFloat(value);
+  if (!float) return String(value);
+  // YAML 1.1 reads an exponent as a float only if there is a dot before it.
+  return float
+    .toString()
+    .replace(/inf|nan/, '.$&')
+    .replace(/^(-?\d+)e/, '$1.0e');
+}
+
+/** The style for a scalar, and what goes between its quotes. */
+export function spell(value: Scalar | Secret, inBrackets: boolean): { style: Style; body: string } {
+  if (typeof value !== 'string') {
+    return {
+      style: 'plain',
+      body:
+        typeof value === 'object' && value !== null && 'reveal' in value ? value.toString() : nonText(value),
+    };
+  }
+  if (NEEDS_ESCAPES.test(value)) return { style: 'double', body: value.replace(ESCAPED, escape) };
+  const quoted =
+    readsAsAnotherType(value) ||
+    LINE_BREAK.test(value) ||
+    SPECIAL_ANYWHERE.test(value) ||
+    (inBrackets && SPECIAL_IN_BRACKETS.test(value));
+  return quoted ? { style: 'single', body: value.replaceAll("'", "''") } : { style: 'plain', body: value };
+}
+
+/** Whether a key must be introduced by `?`, because it is too long or spans lines. */
+export function isLongKey(key: Scalar): boolean {
+  const text = String(key);
+  return Buffer.byteLength(text) > 128 || /[\r\n\x85\u2028\u2029]/.test(text);
+}

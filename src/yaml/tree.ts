@@ -1,0 +1,129 @@
+import { Float, type Data, type Scalar } from '../driver/data.ts';
+
+export interface Position {
+  readonly line: number;
+  readonly column: number;
+}
+
+/** A file's text. Positions are worked out only when something needs reporting. */
+export class Source {
+  readonly path: string;
+  readonly #text: string;
+  readonly #padding: ReadonlyMap<number, number>;
+  #lineStarts: number[] | undefined;
+
+  /** `padding` is the number of spaces that were added to the start of a line before parsing. */
+  constructor(path: string, text: string, padding: ReadonlyMap<number, number> = new Map()) {
+    this.path = path;
+    this.#text = text;
+    this.#padding = padding;
+  }
+
+  position(offset: number): Position {
+    const starts = (this.#lineStarts ??= [
+      0,
+      ...Array.from(this.#text.matchAll(/\n/g), (end) => end.index + 1),
+    ]);
+    let [low, high] = [0, starts.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if ((starts[middle] ?? 0) <= offset) low = middle;
+      else high = middle;
+    }
+    const column = offset - (starts[low] ?? 0) + 1 - (this.#padding.get(low + 1) ?? 0);
+    return { line: low + 1, column: Math.max(column, 1) };
+  }
+}
+
+/** Where something was written. Without an offset it is the source as a whole, such as a flag. */
+export interface Place {
+  readonly source: Source;
+  readonly offset?: number | undefined;
+}
+
+export interface ScalarNode extends Place {
+  readonly kind: 'scalar';
+  readonly value: Scalar;
+  /** As typed, less any quotes. */
+  readonly text: string;
+}
+
+export interface ListNode extends Place {
+  readonly kind: 'list';
+  readonly items: readonly Node[];
+}
+
+export interface Entry {
+  readonly key: ScalarNode;
+  readonly value: Node;
+}
+
+export interface MappingNode extends Place {
+  readonly kind: 'mapping';
+  /** By `identityOf` the key, which for text is the text itself. */
+  readonly entries: ReadonlyMap<string, Entry>;
+}
+
+/** A value that knows where it came from. Nodes are shared between layers, and never change. */
+export type Node = ScalarNode | ListNode | MappingNode;
+
+export function placeText({ source, offset }: Place): string {
+  if (offset === undefined) return source.path;
+  const { line, column } = source.position(offset);
+  return `${source.path}:${line}:${column}`;
+}
+
+/** Equal for keys that Python holds equal: `1`, `1.0` and `true` are one key, `"1"` is another. */
+export function identityOf(key: Scalar): string {
+  if (typeof key === 'string') return key;
+  if (typeof key === 'boolean') return `\0${Number(key)}`;
+  return `\0${key instanceof Float ? key.value : key}`;
+}
+
+export function scalarAt({ source, offset }: Place, value: Scalar): ScalarNode {
+  return { kind: 'scalar', source, offset, value, text: String(value) };
+}
+
+export function mappingAt({ source, offset }: Place, entries: Iterable<Entry> = []): MappingNode {
+  const byKey = new Map<string, Entry>();
+  for (const entry of entries) byKey.set(identityOf(entry.key.value), entry);
+  return { kind: 'mapping', source, offset, entries: byKey };
+}
+
+export function isNull(node: Node): boolean {
+  return node.kind === 'scalar' && node.value === null;
+}
+
+/** The value under `key`, unless it is absent or null. */
+export function child(mapping: MappingNode, key: string): Node | undefined {
+  const value = mapping.entries.get(key)?.value;
+  return value && !isNull(value) ? value : undefined;
+}
+
+export function keep(mapping: MappingNode, wanted: (key: string, value: Node) => boolean): MappingNode {
+  return mappingAt(
+    mapping,
+    [...mapping.entries.values()].filter(({ key, value }) => wanted(key.text, value)),
+  );
+}
+
+export function without(mapping: MappingNode, ...keys: string[]): MappingNode {
+  return keys.some((key) => mapping.entries.has(key)) ? keep(mapping, (key) => !keys.includes(key)) : mapping;
+}
+
+export function toData(node: Node): Data {
+  if (node.kind === 'scalar') return node.value;
+  if (node.kind === 'list') return node.items.map(toData);
+  return new Map(Array.from(node.entries.values(), ({ key, value }) => [key.value, toData(value)]));
+}
+
+/** A file that is not YAML as Salt reads it. The message never quotes a value, which may be a secret. */
+export class YamlError extends Error {
+  override readonly name: string = 'YamlError';
+  readonly place: Place;
+
+  constructor(place: Place, message: string) {
+    super(message);
+    this.place = place;
+  }
+}
