@@ -1,0 +1,92 @@
+import type * as z from 'zod';
+import { namesASecret, Secret, type Redactor } from '../driver/secret.ts';
+import type { Declarations, Values } from '../driver/settings.ts';
+import { child, type MappingNode, type Node, type Place } from '../yaml/tree.ts';
+import type { Diagnostics, Problem } from './diagnostics.ts';
+import { schemaInput } from './schema-input.ts';
+import { problemsOf } from './schema-issues.ts';
+
+interface Outcome {
+  readonly value: unknown;
+  readonly problems: readonly Problem[];
+}
+
+export interface Checked<D extends Declarations> {
+  /** Whole only if there are no problems: a bad setting has its default, and a missing one is absent. */
+  readonly values: Values<D>;
+  readonly problems: readonly Problem[];
+  readonly invalid: ReadonlySet<string>;
+}
+
+function sdbProblems(node: Node): Problem[] {
+  if (node.kind === 'list') return node.items.flatMap(sdbProblems);
+  if (node.kind === 'mapping') return [...node.entries.values()].flatMap(({ value }) => sdbProblems(value));
+  if (!node.text.startsWith('sdb://')) return [];
+  return [
+    {
+      place: node,
+      message:
+        'sdb:// values are not supported yet, and are never sent as they stand; put the value itself here',
+    },
+  ];
+}
+
+/** Checks settings against their declarations, and tells the redactor about every secret it meets. */
+export class Checker {
+  readonly #diagnostics: Diagnostics;
+  readonly #redactor: Redactor;
+  // The nodes of a large map share nearly all their values, so each is checked once.
+  readonly #outcomes = new Map<z.ZodType, Map<Node | undefined, Outcome>>();
+
+  constructor(diagnostics: Diagnostics, redactor: Redactor) {
+    this.#diagnostics = diagnostics;
+    this.#redactor = redactor;
+  }
+
+  /** A required setting that is absent is reported at `owner`, or not at all if there is none. */
+  check<D extends Declarations>(node: MappingNode, declarations: D, owner?: Place): Checked<D> {
+    const values: Record<string, unknown> = {};
+    const problems: Problem[] = [];
+    const invalid = new Set<string>();
+    for (const [name, schema] of Object.entries(declarations)) {
+      const given = child(node, name);
+      const outcome = this.#outcome(name, schema, given, node);
+      const value =
+        outcome.problems.length > 0 ? this.#outcome(name, schema, undefined, node).value : outcome.value;
+      if (value !== undefined) values[name] = value;
+      if (outcome.problems.length === 0) continue;
+      invalid.add(name);
+      if (given) problems.push(...outcome.problems);
+      else if (owner) problems.push({ place: owner, message: `'${name}' is required` });
+    }
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- each value came from its own schema
+    return { values: Object.freeze(values) as Values<D>, problems, invalid };
+  }
+
+  #outcome(name: string, schema: z.ZodType, node: Node | undefined, parent: Node): Outcome {
+    const known = this.#outcomes.get(schema) ?? new Map<Node | undefined, Outcome>();
+    this.#outcomes.set(schema, known);
+    let outcome = known.get(node);
+    if (!outcome) {
+      const sdb = node ? sdbProblems(node) : [];
+      const result = schema.safeParse(node && schemaInput(node, schema, this.#diagnostics));
+      outcome = {
+        value: result.data,
+        problems:
+          result.success || sdb.length > 0 ? sdb : problemsOf(name, node ?? parent, result.error.issues),
+      };
+      this.#noteSecrets(outcome.value);
+      known.set(node, outcome);
+    }
+    return outcome;
+  }
+
+  #noteSecrets(value: unknown): void {
+    if (value instanceof Secret) this.#redactor.add(value);
+    if (typeof value !== 'object' || value === null) return;
+    const pairs: Iterable<[unknown, unknown]> = value instanceof Map ? value : Object.entries(value);
+    for (const [key, inner] of pairs) {
+      this.#noteSecrets(typeof inner === 'string' && namesASecret(String(key)) ? new Secret(inner) : inner);
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { placeText, type Place } from '../yaml/tree.ts';
+
+export interface Problem {
+  readonly place: Place;
+  readonly message: string;
+}
+
+export function problemText({ place, message }: Problem): string {
+  return place.source.path === '' ? message : `${placeText(place)}: ${message}`;
+}
+
+export type Severity = 'info' | 'warning' | 'error';
+
+export interface Diagnostic {
+  readonly severity: Severity;
+  /** `file:line:column: message` */
+  readonly text: string;
+}
+
+/** The configuration or the command line is wrong, and nothing was changed. */
+export class ConfigError extends Error {
+  override readonly name: string = 'ConfigError';
+  readonly problems: readonly string[];
+
+  constructor(...problems: string[]) {
+    super(problems.join('\n'));
+    this.problems = problems;
+  }
+}
+
+/** A mistake repeated on every node of a large map should not bury the terminal. */
+const MOST_SHOWN = 200;
+
+/** Collects every problem of a pass. One that many VMs share is kept once. */
+export class Diagnostics {
+  readonly #found = new Map<string, Severity>();
+  readonly #shown = new Set<string>();
+
+  add(severity: Severity, place: Place, message: string): void {
+    const text = problemText({ place, message });
+    if (this.#found.get(text) !== 'error') this.#found.set(text, severity);
+  }
+
+  error(place: Place, message: string): void {
+    this.add('error', place, message);
+  }
+
+  warn(place: Place, message: string): void {
+    this.add('warning', place, message);
+  }
+
+  /** Hands over each warning not yet shown, then throws if there were errors. */
+  settle(show: (diagnostic: Diagnostic) => void): void {
+    const errors: string[] = [];
+    for (const [text, severity] of this.#found) {
+      if (severity === 'error') errors.push(text);
+      else if (!this.#shown.has(text) && this.#shown.size <= MOST_SHOWN) {
+        this.#shown.add(text);
+        show({
+          severity,
+          text:
+            this.#shown.size > MOST_SHOWN ? 'further warnings about the configuration are left out' : text,
+        });
+      }
+    }
+    if (errors.length > MOST_SHOWN)
+      errors.splice(MOST_SHOWN, Infinity, `and ${errors.length - MOST_SHOWN} more errors`);
+    if (errors.length > 0) throw new ConfigError(...errors);
+  }
+}

@@ -1,0 +1,59 @@
+import { child, type MappingNode, type Node, type ScalarNode } from '../yaml/tree.ts';
+import type { Diagnostics } from './diagnostics.ts';
+import type { DeploySettings } from './settings/deploy.ts';
+
+export interface MinionIdentity {
+  /** The `id` in its configuration. */
+  readonly configured: string;
+  /** What it adds to that by itself. */
+  readonly appendDomain: string | undefined;
+  /** What the master knows it as, and so the name of its key file. */
+  readonly id: string;
+}
+
+/** Why this cannot name a VM or a key file, if it cannot. */
+export function nameProblem(name: string): string | undefined {
+  if (name.trim() === '') return 'is empty';
+  if (/[/\\\p{Cc}]/u.test(name)) return 'contains a slash, a backslash or a control character';
+  if (name.startsWith('.')) return 'starts with a dot';
+  return Buffer.byteLength(name) > 255 ? 'is longer than 255 bytes' : undefined;
+}
+
+function scalarUnder(
+  minion: Node | undefined,
+  name: string,
+  diagnostics: Diagnostics,
+): ScalarNode | undefined {
+  const node = minion?.kind === 'mapping' ? child(minion, name) : undefined;
+  if (!node || node.kind === 'scalar') return node;
+  diagnostics.error(node, `'minion.${name}' must be text, not a ${node.kind}`);
+  return undefined;
+}
+
+export function minionIdentity(
+  name: ScalarNode,
+  merged: MappingNode,
+  settings: DeploySettings,
+  diagnostics: Diagnostics,
+): MinionIdentity {
+  const minion = child(merged, 'minion');
+  const explicit = scalarUnder(minion, 'id', diagnostics);
+  const base = explicit?.text ?? name.text;
+  const domain = settings.use_fqdn ? settings.domain : undefined;
+  const configured = domain === undefined || base.endsWith(`.${domain}`) ? base : `${base}.${domain}`;
+  const appendDomain =
+    domain === undefined
+      ? scalarUnder(minion, 'append_domain', diagnostics)?.text || settings.append_domain
+      : undefined;
+  // A minion does not append a domain that its id already ends with, nor to an id that ends in a dot.
+  const id =
+    appendDomain === undefined || configured.endsWith(appendDomain) || configured.endsWith('.')
+      ? configured
+      : `${configured}.${appendDomain}`;
+
+  const [ofName, ofId] = [nameProblem(name.text), nameProblem(id)];
+  if (ofName !== undefined) diagnostics.error(name, `the name ${JSON.stringify(name.text)} ${ofName}`);
+  else if (ofId !== undefined)
+    diagnostics.error(explicit ?? name, `the minion id ${JSON.stringify(id)} ${ofId}`);
+  return { configured, appendDomain, id };
+}

@@ -1,0 +1,154 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { localPath } from '../driver/text.ts';
+import { findMarkup } from '../template/markup.ts';
+import {
+  child,
+  isNull,
+  mappingAt,
+  scalarAt,
+  Source,
+  without,
+  type Entry,
+  type MappingNode,
+  type Node,
+  type ScalarNode,
+} from '../yaml/tree.ts';
+import { COMMAND_LINE, wholeFile } from './files.ts';
+import type { Site } from './site.ts';
+
+const MAX_NODES = 50_000;
+const OLD_SPELLING = /^map_(grains|master|minion|volumes|requires)$/;
+
+/** One VM as a map, or `-p`, asks for it. */
+export interface MapNode {
+  readonly key: ScalarNode;
+  readonly profile: ScalarNode;
+  readonly overrides: MappingNode;
+}
+
+function locate(path: string, site: Site): string {
+  if (!path.startsWith('salt://')) return localPath(path, site);
+  const candidates = (site.settings.file_roots['base'] ?? []).map((root) =>
+    join(root, path.slice('salt://'.length)),
+  );
+  return candidates.find((candidate) => existsSync(candidate)) ?? candidates[0] ?? path;
+}
+
+/** The map's text once its renderers have run. Only those that change nothing are supported so far. */
+function render(path: string, text: string, { files }: Site): string | undefined {
+  const source = new Source(path, text);
+  const renderers = /^#!(?!\/)(.*)/
+    .exec(text)?.[1]
+    ?.split('|')
+    .map((name) => name.trim()) ?? ['jinja', 'yaml'];
+  const unknown = renderers.find((name) => !['jinja', 'yaml', 'json'].includes(name));
+  const markup = renderers.includes('jinja') ? findMarkup(text) : undefined;
+  if (unknown !== undefined) {
+    files.fail({ source, offset: 0 }, `renderer '${unknown}' is not supported`);
+  } else if (markup !== undefined) {
+    files.fail(
+      { source, offset: markup },
+      'Jinja in maps is not supported yet; render the map first, or if this is plain text, make #!yaml its first line',
+    );
+  } else {
+    return text;
+  }
+  return undefined;
+}
+
+class MapReader {
+  readonly nodes = new Map<string, MapNode>();
+  readonly #site: Site;
+  readonly #seen = new Set<string>();
+
+  constructor(site: Site) {
+    this.#site = site;
+  }
+
+  read(path: string): void {
+    const { files } = this.#site;
+    const text = files.text(path, { optional: false });
+    // A pipe, such as /dev/stdin, has no real path.
+    const identity = path.startsWith('/dev/') || text === undefined ? path : realpathSync(path);
+    if (text === undefined || this.#seen.has(identity)) return;
+    this.#seen.add(identity);
+    const file = files.parse(path, render(path, text, this.#site));
+    // A missing include is an error: with --hard, its nodes would otherwise be destroyed.
+    for (const included of files.matches(this.#includes(file), dirname(path), 'error')) this.read(included);
+    for (const { key, value } of without(file, 'include').entries.values()) {
+      for (const item of value.kind === 'list' ? value.items : [value]) this.#addItem(key, item);
+    }
+  }
+
+  #includes(file: MappingNode): Node | undefined {
+    const include = child(file, 'include');
+    if (!include) return undefined;
+    const items = (include.kind === 'list' ? include.items : [include]).map((item) =>
+      item.kind === 'scalar' && item.text.startsWith('salt://')
+        ? scalarAt(item, locate(item.text, this.#site))
+        : item,
+    );
+    return { kind: 'list', source: include.source, offset: include.offset, items };
+  }
+
+  #addItem(profile: ScalarNode, item: Node): void {
+    if (item.kind === 'list') {
+      this.#site.diagnostics.error(item, 'a node is a name, or a name with a mapping of settings below it');
+    } else if (item.kind === 'mapping') {
+      for (const entry of item.entries.values()) this.#add(profile, entry.key, this.#overrides(entry));
+    } else if (!isNull(item)) {
+      this.#add(profile, item, mappingAt(item));
+    }
+  }
+
+  #overrides({ key, value }: Entry): MappingNode | undefined {
+    const { diagnostics } = this.#site;
+    if (value.kind === 'scalar' && (value.value === null || typeof value.value === 'boolean'))
+      return mappingAt(key);
+    if (value.kind !== 'mapping') {
+      diagnostics.error(
+        key,
+        `node '${key.text}' must have a mapping of settings; if '${key.text}' is a setting, indent it further`,
+      );
+      return undefined;
+    }
+    const entries = Array.from(value.entries.values(), (entry) => {
+      const name = OLD_SPELLING.exec(entry.key.text)?.[1];
+      if (name === undefined) return entry;
+      diagnostics.warn(entry.key, `'${entry.key.text}' is the old name of '${name}'`);
+      return { key: scalarAt(entry.key, name), value: entry.value };
+    });
+    return mappingAt(value, entries);
+  }
+
+  #add(profile: ScalarNode, key: ScalarNode, overrides: MappingNode | undefined): void {
+    const { diagnostics, files } = this.#site;
+    if (!overrides || (files.failed && this.nodes.size >= MAX_NODES)) return;
+    const earlier = this.nodes.get(key.text);
+    if (earlier)
+      diagnostics.warn(earlier.key, `node '${key.text}' is listed again later; this one is ignored`);
+    if (!earlier && this.nodes.size >= MAX_NODES)
+      files.fail(key, 'this map has more than the limit of 50,000 nodes');
+    else this.nodes.set(key.text, { key, profile, overrides });
+  }
+}
+
+/** The nodes of a map and of the maps it includes, in file order. */
+export function loadMap(path: string, site: Site): MapNode[] {
+  const reader = new MapReader(site);
+  const located = locate(path, site);
+  reader.read(located);
+  if (reader.nodes.size === 0 && !site.files.failed)
+    site.diagnostics.error(wholeFile(located), 'No nodes defined in this map');
+  return [...reader.nodes.values()];
+}
+
+/** The node that `-p PROFILE NAME` stands for. */
+export function typedNode(profile: string, name: string): MapNode {
+  return {
+    key: scalarAt(COMMAND_LINE, name),
+    profile: scalarAt(COMMAND_LINE, profile),
+    overrides: mappingAt(COMMAND_LINE),
+  };
+}

@@ -1,0 +1,46 @@
+import { identityOf, type Entry, type MappingNode, type Node } from '../yaml/tree.ts';
+
+function fingerprint(node: Node): unknown {
+  if (node.kind === 'scalar') return identityOf(node.value);
+  if (node.kind === 'list') return node.items.map(fingerprint);
+  return Object.fromEntries(Array.from(node.entries, ([key, { value }]) => [key, fingerprint(value)]));
+}
+
+function combine(
+  below: MappingNode,
+  above: MappingNode,
+  both: (below: Node, above: Node) => Node,
+): MappingNode {
+  if (above.entries.size === 0) return below;
+  const entries = new Map<string, Entry>(below.entries);
+  for (const [identity, entry] of above.entries) {
+    const earlier = entries.get(identity)?.value;
+    entries.set(identity, earlier ? { key: entry.key, value: both(earlier, entry.value) } : entry);
+  }
+  return { ...above, entries };
+}
+
+/** The one merge between layers: mappings merge at every depth; lists, scalars and null replace. */
+export function deepMerge(below: MappingNode, above: MappingNode): MappingNode {
+  return combine(below, above, (a, b) =>
+    a.kind === 'mapping' && b.kind === 'mapping' ? deepMerge(a, b) : b,
+  );
+}
+
+/** Between the files of one include: as `deepMerge`, but lists are joined without repeats. */
+export function mergeSiblings(below: MappingNode, above: MappingNode): MappingNode {
+  return combine(below, above, (a, b) => {
+    if (a.kind === 'mapping' && b.kind === 'mapping') return mergeSiblings(a, b);
+    if (a.kind !== 'list' || b.kind !== 'list') return b;
+    const present = new Set(a.items.map((item) => JSON.stringify(fingerprint(item))));
+    return {
+      ...b,
+      items: [...a.items, ...b.items.filter((item) => !present.has(JSON.stringify(fingerprint(item))))],
+    };
+  });
+}
+
+/** Between a file and what it includes: each top-level key replaces whole. */
+export function replaceKeys(below: MappingNode, above: MappingNode): MappingNode {
+  return combine(below, above, (_a, b) => b);
+}

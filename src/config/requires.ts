@@ -1,0 +1,89 @@
+import { placeText } from '../yaml/tree.ts';
+import type { Diagnostics } from './diagnostics.ts';
+import { placeOf, type VmSpec } from './spec.ts';
+import { didYouMean } from './suggest.ts';
+
+/** Each VM with those it requires. Requirements come first: by level, then in file order. */
+export type Graph = ReadonlyMap<VmSpec, readonly VmSpec[]>;
+
+function levelsOf(edges: Graph): Map<VmSpec, number> {
+  const dependants = new Map<VmSpec, VmSpec[]>([...edges.keys()].map((spec) => [spec, []]));
+  const unmet = new Map<VmSpec, number>();
+  const levels = new Map<VmSpec, number>();
+  for (const [spec, required] of edges) {
+    for (const other of required) dependants.get(other)?.push(spec);
+    unmet.set(spec, required.length);
+    if (required.length === 0) levels.set(spec, 0);
+  }
+  // Iterating a Map also visits what is added meanwhile, which makes this a breadth-first walk.
+  for (const [spec, level] of levels) {
+    for (const dependant of dependants.get(spec) ?? []) {
+      unmet.set(dependant, (unmet.get(dependant) ?? 0) - 1);
+      if (unmet.get(dependant) === 0) levels.set(dependant, level + 1);
+    }
+  }
+  return levels;
+}
+
+function reportLoop(edges: Graph, placed: ReadonlyMap<VmSpec, number>, diagnostics: Diagnostics): void {
+  const walked = new Set<VmSpec>();
+  let spec = [...edges.keys()].find((candidate) => !placed.has(candidate));
+  while (spec && !walked.has(spec)) {
+    walked.add(spec);
+    spec = edges.get(spec)?.find((candidate) => !placed.has(candidate));
+  }
+  if (!spec) return;
+  const path = [...walked];
+  const loop = [...path.slice(path.indexOf(spec)), spec].map(({ name }) => name);
+  diagnostics.error(placeOf(spec, 'requires'), `'requires' leads round in a circle: ${loop.join(' -> ')}`);
+}
+
+/** Orders a map's VMs. `unusable` names nodes that have no spec, whose fault is already reported. */
+export function dependencyGraph(
+  specs: readonly VmSpec[],
+  unusable: ReadonlySet<string>,
+  diagnostics: Diagnostics,
+): Graph {
+  const byName = new Map([
+    ...specs.map((spec) => [spec.name, spec] as const),
+    ...specs.map((spec) => [spec.key, spec] as const),
+  ]);
+  const edges = new Map<VmSpec, VmSpec[]>();
+  const missing = new Map<string, string>();
+  for (const spec of specs) {
+    for (const name of spec.settings.requires.filter(
+      (required) => !byName.has(required) && !unusable.has(required),
+    )) {
+      // Looking for a near miss reads every name, so it is done for the first few only.
+      const hint = missing.get(name) ?? (missing.size < 20 ? didYouMean(name, byName.keys()) : '');
+      missing.set(name, hint);
+      diagnostics.error(
+        placeOf(spec, 'requires'),
+        `'${name}' is required, but is not a node of this map${hint}`,
+      );
+    }
+    edges.set(spec, [...new Set(spec.settings.requires.flatMap((name) => byName.get(name) ?? []))]);
+  }
+  const levels = levelsOf(edges);
+  reportLoop(edges, levels, diagnostics);
+  return new Map([...edges].toSorted(([a], [b]) => (levels.get(a) ?? 0) - (levels.get(b) ?? 0)));
+}
+
+/** Two VMs cannot share a name, and two minions cannot share a key file. */
+export function reportClashes(specs: readonly VmSpec[], diagnostics: Diagnostics): void {
+  const names = new Map<string, VmSpec>();
+  const ids = new Map<string, VmSpec>();
+  for (const spec of specs) {
+    const [namesake, twin] = [names.get(spec.name), ids.get(spec.minion.id)];
+    const hasKey = spec.settings.deploy && spec.settings.make_minion;
+    if (namesake)
+      diagnostics.error(spec.place, `the name '${spec.name}' is also given at ${placeText(namesake.place)}`);
+    else if (twin && hasKey)
+      diagnostics.error(
+        spec.place,
+        `'${twin.name}' and '${spec.name}' would both be minion '${spec.minion.id}'`,
+      );
+    names.set(spec.name, spec);
+    if (hasKey) ids.set(spec.minion.id, spec);
+  }
+}

@@ -1,0 +1,88 @@
+import * as z from 'zod';
+import { Float } from '../driver/data.ts';
+import { isNull, toData, type MappingNode, type Node, type ScalarNode } from '../yaml/tree.ts';
+import type { Diagnostics } from './diagnostics.ts';
+import { didYouMean } from './suggest.ts';
+
+type Schema = z.core.$ZodType;
+type Definition = z.core.$ZodTypes['_zod']['def'];
+
+function definitionOf(schema: Schema): Definition {
+  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- how zod's own docs say to walk a schema
+  return (schema as z.core.$ZodTypes)._zod.def;
+}
+
+export function isSecret(schema: Schema): boolean {
+  const def = definitionOf(schema);
+  return z.globalRegistry.get(schema)?.['secret'] === true || ('innerType' in def && isSecret(def.innerType));
+}
+
+/** What a schema expects as input, beneath its defaults and transforms. */
+export function inputDefinition(schema: Schema): Definition {
+  const def = definitionOf(schema);
+  if ('innerType' in def) return inputDefinition(def.innerType);
+  return def.type === 'pipe' ? inputDefinition(def.in) : def;
+}
+
+function takesText(definition: Definition): boolean {
+  return definition.type === 'string' || definition.type === 'enum';
+}
+
+/** The option of a union that is meant for this node. */
+function optionFor(node: Node, options: readonly Schema[]): Schema | undefined {
+  const exact = options.find((option) => {
+    const { type } = inputDefinition(option);
+    if (node.kind === 'scalar') return type === (node.value instanceof Float ? 'number' : typeof node.value);
+    return node.kind === 'list' ? type === 'array' : type === 'object' || type === 'record';
+  });
+  return exact ?? options.find((option) => takesText(inputDefinition(option)));
+}
+
+function scalarInput({ value, text }: ScalarNode, definition: Definition): unknown {
+  if (takesText(definition)) return text;
+  if (definition.type === 'boolean' && (value === 0 || value === 1)) return value === 1;
+  if (definition.type !== 'number') return value;
+  if (value instanceof Float) return value.value;
+  // `ssh_port: '2222'` works in salt-cloud.
+  return typeof value === 'bigint' || /^\d+(?:\.\d+)?$/.test(String(value)) ? Number(value) : value;
+}
+
+function objectInput(
+  node: MappingNode,
+  shape: Readonly<Record<string, Schema>>,
+  diagnostics: Diagnostics,
+): unknown {
+  const fields: Record<string, unknown> = {};
+  for (const { key, value } of node.entries.values()) {
+    const field = Object.hasOwn(shape, key.text) ? shape[key.text] : undefined;
+    if (field) fields[key.text] = schemaInput(value, field, diagnostics);
+    else diagnostics.warn(key, `unknown setting '${key.text}'${didYouMean(key.text, Object.keys(shape))}`);
+  }
+  return fields;
+}
+
+/**
+ * Turns a node into what `schema` should be given: the text as typed where it wants text, and Salt's
+ * values elsewhere. Null means "not set".
+ */
+export function schemaInput(node: Node, schema: Schema, diagnostics: Diagnostics): unknown {
+  if (isNull(node)) return undefined;
+  const definition = inputDefinition(schema);
+  if (definition.type === 'union') {
+    const option = optionFor(node, definition.options);
+    if (option) return schemaInput(node, option, diagnostics);
+  }
+  if (node.kind === 'scalar') return scalarInput(node, definition);
+  if (node.kind === 'list' && definition.type === 'array') {
+    return node.items.map((item) => schemaInput(item, definition.element, diagnostics));
+  }
+  if (node.kind === 'mapping' && definition.type === 'object')
+    return objectInput(node, definition.shape, diagnostics);
+  if (node.kind === 'mapping' && definition.type === 'record') {
+    const set = [...node.entries.values()].filter(({ value }) => !isNull(value));
+    return Object.fromEntries(
+      set.map(({ key, value }) => [key.text, schemaInput(value, definition.valueType, diagnostics)]),
+    );
+  }
+  return toData(node);
+}

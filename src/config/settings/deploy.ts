@@ -1,0 +1,84 @@
+import * as z from 'zod';
+import { kinds, oneOrMore, type Values } from '../../driver/settings.ts';
+
+const shellText = z.string().regex(/^[^\0]*$/, 'must not contain a NUL character');
+const remotePath = z.string().regex(/^\P{Cc}+$/u, 'must be a path on one line');
+const variableName = z.string().regex(/^[A-Za-z_]\w*$/, 'is not a name that a shell variable can have');
+const fileName = z.string().regex(/^[^./\\\0][^/\\\0]*$/, 'is not a minion id');
+
+/** What a VM receives, and what runs on it. */
+export const deploySettings = {
+  deploy: kinds.flag.default(true).describe('False skips the bootstrap. saltify then only tests the login.'),
+  script: kinds.text
+    .default('bootstrap-salt')
+    .describe('The deploy script: an absolute path, or a name in `deploy_scripts_search_path`.'),
+  script_args: shellText.optional().describe("Shell text added to the script's command line."),
+  script_env: z
+    .record(variableName, shellText)
+    .default({})
+    .describe("Variables for the script's environment."),
+  deploy_command: shellText.optional().describe('Shell text that runs in place of the script.'),
+  deploy_timeout: kinds.seconds
+    .default(3600)
+    .describe('Seconds that the script may take; also the upload, and each other command.'),
+  cloud_init_timeout: z
+    .int()
+    .min(0)
+    .default(600)
+    .describe('Seconds to wait for cloud-init, where it is running; 0 does not wait.'),
+  preflight_cmds: oneOrMore(shellText).default([]).describe('Commands to run before the script.'),
+  inline_script: oneOrMore(shellText).default([]).describe('Commands to run after the script.'),
+  file_map: z
+    .record(z.string(), remotePath)
+    .default({})
+    .describe('Local files and directories, each with its remote path.'),
+  tmp_dir: remotePath
+    .regex(/^\/.*[^/]/, 'must be an absolute path below /')
+    .default('/tmp/.saltcloud')
+    .describe('The upload directory is this, a dash and a UUID.'),
+  keep_tmp: kinds.flag
+    .default(false)
+    .describe('Leave the upload directory, private key included, as `-k` does.'),
+  display_ssh_output: kinds.flag.default(true).describe('Show remote output on stderr.'),
+  show_deploy_args: kinds.flag
+    .default(false)
+    .describe('Add `deploy_kwargs` to the result, without its secrets.'),
+  minion: kinds.mapping.optional().describe("The minion's configuration."),
+  grains: kinds.mapping.optional().describe('Grains, laid over `minion.grains`.'),
+  enable_cloud_grains: kinds.flag.default(true).describe('Add the `salt-cloud` grain.'),
+  master_finger: kinds.text
+    .optional()
+    .describe("The master's key fingerprint, for the minion's configuration."),
+  master_sign_pub_file: kinds.text.optional().describe('A local file, sent as `master_sign.pub`.'),
+  force_minion_config: kinds.flag
+    .default(false)
+    .describe("Pass `-F`, which replaces a host's existing configuration and keys."),
+  make_minion: kinds.flag.default(true).describe('False passes `-N`, and makes no key.'),
+  preseed_minion_keys: z
+    .record(fileName, z.string())
+    .optional()
+    .describe('Public keys by minion id, sent in a directory that `-k` names.'),
+  keysize: z
+    .int()
+    .max(16384)
+    .default(4096)
+    .describe('Bits in a generated minion key; less than 2048 means 2048.'),
+  priv_key: kinds.secret
+    .optional()
+    .describe("The minion's private key as PEM text, in place of a generated one."),
+  pub_key: kinds.text
+    .optional()
+    .describe('Its public key. Alone, it is accepted and no private key is sent.'),
+  append_domain: kinds.text.optional().describe('As `minion.append_domain`.'),
+  use_fqdn: kinds.flag.default(false).describe("Make the minion's id its name plus `domain`."),
+  domain: kinds.text.optional().describe('The domain for `use_fqdn`.'),
+  requires: oneOrMore(kinds.text).default([]).describe('In a map: the nodes that must be deployed first.'),
+  location: kinds.text.optional().describe('The region, for drivers that have regions.'),
+  make_master: z
+    .boolean()
+    .refine((on) => !on, 'is not supported yet')
+    .optional()
+    .describe('True is refused: building a master is not supported yet.'),
+};
+
+export type DeploySettings = Values<typeof deploySettings>;

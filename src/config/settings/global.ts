@@ -1,0 +1,52 @@
+import * as z from 'zod';
+import { kinds, oneOrMore, type Values } from '../../driver/settings.ts';
+import { LOG_LEVELS } from '../../driver/log-levels.ts';
+
+const logLevel = z.enum(LOG_LEVELS);
+
+/** Read before anything else, because they say where the other files are. */
+export const fileSettings = {
+  master_config: kinds.text.default('master').describe("The master's configuration file."),
+  providers_config: kinds.text.default('cloud.providers').describe('The providers file.'),
+  profiles_config: kinds.text.default('cloud.profiles').describe('The profiles file.'),
+};
+
+/** Settings of a whole run, from the main file or the master's. */
+export const globalSettings = {
+  ...fileSettings,
+  pki_dir: kinds.text.optional().describe("The master's key store; `/etc/salt/pki/master` unless set."),
+  cachedir: kinds.text
+    .optional()
+    .describe('Where host keys and host records are kept; `/var/cache/salt/cloud` unless set.'),
+  root_dir: kinds.text
+    .default('/')
+    .describe('Put in front of `cachedir` and, in the master file, of `pki_dir`.'),
+  deploy_scripts_search_path: oneOrMore(kinds.text)
+    .default(['cloud.deploy.d'])
+    .describe('Where `script` is looked for, relative to the configuration directory.'),
+  file_roots: z
+    .record(z.string(), oneOrMore(kinds.text))
+    .default({ base: ['/srv/salt'] })
+    .describe('Where a `salt://` map is looked for.'),
+  parallel: kinds.flag.default(false).describe('As `-P`.'),
+  pool_size: kinds.count.default(64).describe('The most VMs in flight with `-P`.'),
+  assume_yes: kinds.flag.default(false).describe('As `-y`.'),
+  enable_hard_maps: kinds.flag.default(false).describe('Allows `--hard`.'),
+  list_timeout: kinds.seconds.default(120).describe('Seconds that one provider may take to list its VMs.'),
+  'query.selection': oneOrMore(kinds.text).optional().describe('The fields that `-S` prints.'),
+  output: kinds.text.default('nested').describe('As `--out`.'),
+  output_indent: z
+    .union([z.int().max(100), z.enum(['pretty'])])
+    .optional()
+    .describe('As `--out-indent`; `pretty` also sorts the keys of JSON.'),
+  output_file: kinds.text.optional().describe('As `--out-file`.'),
+  output_file_append: kinds.flag.default(false).describe('As `--out-file-append`.'),
+  color: kinds.flag.default(true).describe('False is `--no-color`.'),
+  no_color: kinds.flag.default(false).describe('As `--no-color`.'),
+  force_color: kinds.flag.default(false).describe('As `--force-color`.'),
+  log_level: logLevel.default('warning').describe('As `-l`.'),
+  log_file: kinds.text.optional().describe('As `--log-file`; `/var/log/salt/cloud` unless set.'),
+  log_level_logfile: logLevel.optional().describe('As `--log-file-level`; `log_level` unless set.'),
+};
+
+export type GlobalSettings = Values<typeof globalSettings>;

@@ -1,0 +1,77 @@
+import type { Severity } from '../diagnostics.ts';
+
+export interface UnusedSettings {
+  readonly names: readonly string[];
+  readonly severity: Severity;
+  /** Follows the setting's name in a message. */
+  readonly reason: string;
+}
+
+/** salt-cloud's settings that cloudctl knows and does not act on. */
+export const unusedSettings: readonly UnusedSettings[] = [
+  {
+    names: [
+      'start_action',
+      'sync_after_install',
+      'filter_events',
+      'update_cachedir',
+      'diff_cache_events',
+      'cache_event_strip_fields',
+    ],
+    severity: 'warning',
+    reason: 'is ignored: cloudctl does not talk to a running master yet',
+  },
+  {
+    names: ['master', 'make_syndic', 'master_pub', 'master_pem', 'salt_host', 'salt_interface'],
+    severity: 'warning',
+    reason: 'is ignored: it serves make_master, which is not supported yet',
+  },
+  {
+    names: [
+      'win_installer',
+      'win_username',
+      'win_password',
+      'smb_port',
+      'use_winrm',
+      'winrm_port',
+      'winrm_use_ssl',
+      'winrm_verify_ssl',
+    ],
+    severity: 'warning',
+    reason: 'is ignored: cloudctl cannot install a minion on Windows yet',
+  },
+  {
+    names: ['renderer', 'jinja_env', 'allow_undefined', 'bootstrap_script_url'],
+    severity: 'warning',
+    reason: 'is ignored: templates and script downloads are not supported yet',
+  },
+  {
+    names: ['ssh_timeout', 'wait_for_passwd_timeout', 'wait_for_fun_timeout'],
+    severity: 'warning',
+    reason: 'is ignored: ssh_connect_timeout bounds the login',
+  },
+  {
+    names: [
+      'file_transport',
+      'use_sftp',
+      'ssh_auth',
+      'bootstrap_delay',
+      'delete_sshkeys',
+      'verify_env',
+      'user',
+      'conf_file',
+      'sock_dir',
+      'hash_type',
+      'timeout',
+      'state_output',
+      'state_verbose',
+      'log_datefmt',
+      'log_datefmt_logfile',
+      'log_fmt_console',
+      'log_fmt_logfile',
+      'log_granular_levels',
+    ],
+    severity: 'info',
+    reason: 'has no effect in cloudctl, which does not need it',
+  },
+];

@@ -1,0 +1,181 @@
+import { existsSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import type { Driver } from '../driver/contract.ts';
+import type { Redactor } from '../driver/secret.ts';
+import { localPath, type Whereabouts } from '../driver/text.ts';
+import {
+  child,
+  isNull,
+  keep,
+  mappingAt,
+  scalarAt,
+  without,
+  type Entry,
+  type MappingNode,
+} from '../yaml/tree.ts';
+import { Checker } from './check.ts';
+import { Diagnostics } from './diagnostics.ts';
+import { COMMAND_LINE, ConfigFiles, wholeFile } from './files.ts';
+import { replaceKeys } from './merge.ts';
+import { readProfiles, type ProfileBlock } from './profiles.ts';
+import { readProviders, type ProviderBlock } from './providers.ts';
+import { fileSettings, globalSettings, type GlobalSettings } from './settings/global.ts';
+
+const DEFAULT_DIRECTORY = '/etc/salt';
+export const DEFAULT_PKI_DIR = '/etc/salt/pki/master';
+export const DEFAULT_CACHEDIR = '/var/cache/salt/cloud';
+
+/** The master's own, which would be wrong for cloudctl. */
+const NOT_INHERITED = /^(?:cachedir|keysize|root_dir|log_.*)$/;
+const NEVER_BLOCKS = ['conf_file', 'user'];
+
+export type DriverCatalog = ReadonlyMap<string, () => Promise<Driver>>;
+
+/** A setting given on the command line. */
+export interface TypedSetting {
+  readonly flag: string;
+  readonly name: string;
+  readonly value: string | boolean;
+}
+
+export interface SiteRequest extends Whereabouts {
+  readonly directory: string | undefined;
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly typed: readonly TypedSetting[];
+  readonly drivers: DriverCatalog;
+  readonly redactor: Redactor;
+}
+
+/** One configuration directory, read. Its problems are in `diagnostics`, not yet shown. */
+export interface Site extends Whereabouts {
+  readonly directory: string;
+  readonly settings: GlobalSettings;
+  /** The master's file under the main one: the lowest layer of every VM. */
+  readonly base: MappingNode;
+  readonly main: MappingNode;
+  /** Typed flags: the highest layer. */
+  readonly typed: MappingNode;
+  readonly providers: readonly ProviderBlock[];
+  readonly profiles: ReadonlyMap<string, ProfileBlock>;
+  readonly drivers: DriverCatalog;
+  readonly files: ConfigFiles;
+  readonly checker: Checker;
+  readonly diagnostics: Diagnostics;
+}
+
+function typedEntry({ flag, name, value }: TypedSetting): Entry {
+  const place = wholeFile(flag);
+  const meant = typeof value === 'string' && /^-?\d+$/.test(value) ? Number(value) : value;
+  return { key: scalarAt(place, name), value: { ...scalarAt(place, meant), text: String(value) } };
+}
+
+function underRoot(root: string, path: string): string {
+  return path.startsWith('/') && !relative(root, path).startsWith('..') ? path : join(root, path);
+}
+
+/** Applies a file's `root_dir` to one of its paths. */
+function rooted(file: MappingNode, name: string, fallback: string, where: Whereabouts): MappingNode {
+  const [root, given] = [child(file, 'root_dir'), child(file, name)];
+  if (root?.kind !== 'scalar' || root.text === '/' || (given && given.kind !== 'scalar')) return file;
+  const path = underRoot(localPath(root.text, where), given?.text ?? fallback);
+  return replaceKeys(
+    file,
+    mappingAt(file, [{ key: scalarAt(root, name), value: scalarAt(given ?? root, path) }]),
+  );
+}
+
+/** The old layout keeps providers in the main file. */
+function providersFile(main: MappingNode, file: MappingNode, files: ConfigFiles): MappingNode {
+  const old = child(main, 'providers');
+  if (!old) return file;
+  if (old.kind === 'mapping' && file.entries.size === 0) return old;
+  files.fail(
+    old,
+    old.kind === 'mapping'
+      ? `providers are defined both here and in ${file.source.path}; keep them in one place`
+      : "'providers' must be a mapping of aliases",
+  );
+  return file;
+}
+
+function readFiles(
+  request: SiteRequest,
+  directory: string,
+  files: ConfigFiles,
+  checker: Checker,
+): Record<'main' | 'master' | 'providers' | 'profiles', MappingNode> {
+  const fromEnv = (variable: string): string | undefined => {
+    const path = request.env[variable] ? localPath(request.env[variable], request) : undefined;
+    return path !== undefined && existsSync(path) ? path : undefined;
+  };
+  const main = files.withIncludes(
+    fromEnv('SALT_CLOUD_CONFIG') ?? join(directory, 'cloud'),
+    'cloud.conf.d/*.conf',
+    directory,
+  );
+  const paths = checker.check(main, fileSettings).values;
+  const sibling = (configured: string, name: string, variable: string): MappingNode => {
+    const path = localPath(configured, { ...request, cwd: directory });
+    const replaced = path === join(DEFAULT_DIRECTORY, name) ? fromEnv(variable) : undefined;
+    return without(files.withIncludes(replaced ?? path, `${name}.d/*.conf`), ...NEVER_BLOCKS);
+  };
+  return {
+    main: without(main, 'providers'),
+    master: sibling(paths.master_config, 'master', 'SALT_MASTER_CONFIG'),
+    providers: providersFile(
+      main,
+      sibling(paths.providers_config, 'cloud.providers', 'SALT_CLOUD_PROVIDERS_CONFIG'),
+      files,
+    ),
+    profiles: sibling(paths.profiles_config, 'cloud.profiles', 'SALT_CLOUDVM_CONFIG'),
+  };
+}
+
+export function loadSite(request: SiteRequest): Site {
+  const { cwd, home, drivers } = request;
+  const diagnostics = new Diagnostics();
+  const files = new ConfigFiles(diagnostics, request);
+  const checker = new Checker(diagnostics, request.redactor);
+  const directory = localPath(
+    request.directory ?? (request.env['SALT_CONFIG_DIR'] || DEFAULT_DIRECTORY),
+    request,
+  );
+  if (!existsSync(directory))
+    diagnostics.warn(wholeFile(directory), 'this configuration directory does not exist');
+
+  const read = readFiles(request, directory, files, checker);
+  const inherited = keep(
+    rooted(read.master, 'pki_dir', DEFAULT_PKI_DIR, request),
+    (key) => !NOT_INHERITED.test(key),
+  );
+  const own = keep(rooted(read.main, 'cachedir', DEFAULT_CACHEDIR, request), (_key, value) => !isNull(value));
+  const base = replaceKeys(inherited, own);
+  const typed = mappingAt(COMMAND_LINE, request.typed.map(typedEntry));
+  const { values: settings, problems } = checker.check(replaceKeys(base, typed), globalSettings);
+  for (const { place, message } of problems) diagnostics.error(place, message);
+
+  const providers = readProviders(read.providers, [...drivers.keys()], diagnostics);
+  const profiles = readProfiles(read.profiles, providers, diagnostics);
+  // These become errors in a run that uses the block. After an unreadable file they would be guesses.
+  const suspect = files.failed
+    ? []
+    : [...providers, ...[...profiles.values()].filter((profile) => !profile.abstract)];
+  for (const { place, message } of suspect.flatMap((block) => block.problems))
+    diagnostics.warn(place, message);
+
+  return {
+    cwd,
+    home,
+    directory,
+    settings,
+    base,
+    main: read.main,
+    typed,
+    providers,
+    profiles,
+    drivers,
+    files,
+    checker,
+    diagnostics,
+  };
+}

@@ -1,0 +1,37 @@
+import type { Declarations } from '../driver/settings.ts';
+import type { Entry } from '../yaml/tree.ts';
+import type { Diagnostics } from './diagnostics.ts';
+import { globalSettings } from './settings/global.ts';
+import { unusedSettings } from './settings/unused.ts';
+import { didYouMean } from './suggest.ts';
+
+/** Warns about each key of a layer that nothing reads. The key stays in the layer. */
+export function reportUnknownKeys(
+  entries: Iterable<Entry>,
+  known: readonly Declarations[],
+  diagnostics: Diagnostics,
+): void {
+  for (const { key, value } of entries) {
+    const name = key.text;
+    if (known.some((declarations) => Object.hasOwn(declarations, name))) continue;
+    // Ignoring a feature that is switched off changes nothing.
+    const off = value.kind === 'scalar' && (value.value === null || value.value === false);
+    const unused = unusedSettings.find(({ names }) => names.includes(name));
+    if (unused && name === 'user' && !known.includes(globalSettings)) {
+      diagnostics.warn(key, "unknown setting 'user'; did you mean 'ssh_username'?");
+    } else if (unused) {
+      const hint = name === 'master' && value.kind !== 'mapping' ? "; did you mean 'minion.master'?" : '';
+      diagnostics.add(off ? 'info' : unused.severity, key, `'${name}' ${unused.reason}${hint}`);
+    } else if (Object.hasOwn(globalSettings, name)) {
+      diagnostics.warn(key, `'${name}' is ignored here: it is read only from the main configuration file`);
+    } else {
+      diagnostics.warn(
+        key,
+        `unknown setting '${name}'${didYouMean(
+          name,
+          known.flatMap((declarations) => Object.keys(declarations)),
+        )}`,
+      );
+    }
+  }
+}
