@@ -1,0 +1,142 @@
+import type { DeploySettings } from '../config/settings/deploy.ts';
+import type { Context } from '../driver/contract.ts';
+import { CloudError } from '../driver/errors.ts';
+import { quote } from '../driver/shell.ts';
+import { abortable, within } from '../driver/time.ts';
+import type { KeyPair } from '../salt/key-pair.ts';
+import {
+  deployCommand,
+  HAS_MINION_KEY,
+  prepareCode,
+  PRESEED,
+  userCode,
+  WRAPPER,
+  wrapperText,
+} from './commands.ts';
+import { installCode } from './file-map.ts';
+import { withLastLines } from './lines.ts';
+import { uploadsOf, type Payload } from './payload.ts';
+import type { Session } from './session.ts';
+
+export type BootstrapStep = 'upload' | 'file-map' | 'preflight' | 'script' | 'inline-script';
+
+export interface Remote extends Context {
+  readonly session: Session;
+  readonly settings: DeploySettings;
+  readonly onStep: (step: BootstrapStep) => void;
+  readonly onLine: (line: string) => void;
+}
+
+export interface Bootstrap extends Remote {
+  readonly payload: Payload;
+  /** Still being generated, most likely. */
+  readonly key: Promise<KeyPair | undefined>;
+  /** Have the script replace the host's existing configuration and key. */
+  readonly force: boolean;
+  /** Called before anything lasting is done to the host. */
+  readonly beforeChanges: () => Promise<void>;
+  /** Called just before the script runs. */
+  readonly beforeScript: (key: KeyPair | undefined) => void;
+}
+
+async function mustRun(
+  { session, settings, signal, onLine }: Remote,
+  code: string,
+  subject: string,
+): Promise<void> {
+  const { status, lines } = await session.shell.run(code, {
+    seconds: settings.deploy_timeout,
+    limit: 'deploy_timeout',
+    signal,
+    onLine,
+  });
+  if (status !== 0) throw new CloudError(withLastLines(`${subject} exited with status ${status}`, lines));
+}
+
+async function runEach(
+  remote: Remote,
+  step: BootstrapStep,
+  commands: readonly string[],
+  toCode: (text: string) => string,
+): Promise<void> {
+  if (commands.length > 0) remote.onStep(step);
+  for (const command of commands)
+    await mustRun(remote, toCode(command), `the command '${command.trim().split('\n')[0]}'`);
+}
+
+async function prepareHost(job: Bootstrap): Promise<void> {
+  const { session, settings, payload } = job;
+  const { directory } = session;
+  const keepsOldKey =
+    payload.script.isBootstrap &&
+    settings.make_minion &&
+    !job.force &&
+    !/(?:^|\s)-\w*F/.test(settings.script_args ?? '');
+  const onLine = (line: string): void => {
+    if (line !== HAS_MINION_KEY) job.onLine(line);
+    else if (keepsOldKey) {
+      job.log(
+        'warning',
+        'the host already has a minion key. The script keeps it, and the master will deny it; to replace it, run again with --replace-key',
+      );
+    }
+  };
+  const patient = { ...settings, deploy_timeout: settings.deploy_timeout + settings.cloud_init_timeout };
+  await mustRun(
+    { ...job, settings: patient, onLine },
+    prepareCode(directory, session.options.sudo, settings.cloud_init_timeout),
+    `making ${directory}`,
+  );
+}
+
+/** Sends the keys, configuration and script, and runs the script. The session's end removes the uploads. */
+export async function bootstrap(job: Bootstrap): Promise<void> {
+  const { session, settings, payload, signal } = job;
+  const { directory } = session;
+  job.onStep('upload');
+  await prepareHost(job);
+
+  const command = deployCommand(directory, payload.script, settings, job.force);
+  const wrapper =
+    Object.keys(settings.script_env).length > 0 ? wrapperText(settings.script_env, command) : undefined;
+  const key = await abortable(job.key, signal);
+  const seconds = settings.deploy_timeout;
+  const late = (): string => `it did not finish in ${seconds} s (deploy_timeout)`;
+  await within({ seconds, signal, late }, (limit) =>
+    session.upload(uploadsOf(payload, settings, key, wrapper), limit),
+  );
+  await job.beforeChanges();
+
+  if (payload.fileMap.uploads.length > 0) {
+    job.onStep('file-map');
+    await mustRun(job, installCode(directory), 'the copy');
+  }
+  await runEach(job, 'preflight', settings.preflight_cmds, userCode);
+
+  job.onStep('script');
+  const preseed = quote(`${directory}/${PRESEED}`);
+  const handOver = settings.preseed_minion_keys
+    ? `mkdir -p -m 700 ${preseed} && { [ "$(id -u)" != 0 ] || chown -R 0 ${preseed}; } || exit\n`
+    : '';
+  const hasShellText = settings.deploy_command !== undefined || settings.script_args !== undefined;
+  const start =
+    wrapper === undefined
+      ? hasShellText
+        ? userCode(command)
+        : command
+      : `/bin/sh ${quote(`${directory}/${WRAPPER}`)}`;
+  signal.throwIfAborted();
+  job.beforeScript(key);
+  await mustRun(job, handOver + start, 'it');
+}
+
+/** Runs `inline_script`, once the uploads are gone. */
+export async function runInlineScript(remote: Remote): Promise<void> {
+  const { uploads } = remote.session.options;
+  if (remote.settings.inline_script.length === 0) return;
+  if (uploads !== undefined) {
+    remote.onStep('inline-script');
+    await mustRun(remote, `rm -rf -- ${quote(uploads)}`, `removing ${uploads}`);
+  }
+  await runEach(remote, 'inline-script', remote.settings.inline_script, (text) => text);
+}

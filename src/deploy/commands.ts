@@ -1,0 +1,69 @@
+import { posix } from 'node:path';
+import type { DeploySettings } from '../config/settings/deploy.ts';
+import { quote } from '../driver/shell.ts';
+import type { Script } from './script.ts';
+
+// The shell code of a bootstrap. Paths and values are quoted; only settings that are shell text stay so.
+
+export const PRESEED = 'preseed-minion-keys';
+export const WRAPPER = 'environ-deploy-wrapper.sh';
+export const HAS_MINION_KEY = 'cloudctl: this host has a minion key';
+
+/** Cloud-init holds the package lock during first boot. Installed but never started, it would be waited for in vain. */
+function cloudInitCode(seconds: number): string {
+  return `if [ ! -e /run/cloud-init/result.json ] && command -v cloud-init >/dev/null 2>&1; then
+  case $(cloud-init status 2>&1) in
+    *'not run'*|*'not started'*|*disabled*|*done*|*error*) ;;
+    *) echo 'cloudctl: waiting for cloud-init'
+       cloud-init status --wait >/dev/null 2>&1 &
+       waiter=$! waited=0
+       while kill -0 $waiter 2>/dev/null && [ $waited -lt ${seconds} ]; do sleep 1; waited=$((waited + 1)); done
+       kill $waiter 2>/dev/null && echo 'cloudctl: cloud-init is still running after ${seconds} s; going on';;
+  esac
+fi`;
+}
+
+/** Waits for first boot to end, and makes the upload directory for the login user alone. */
+export function prepareCode(directory: string, sudo: boolean, cloudInitSeconds: number): string {
+  const [own, parent] = [quote(directory), quote(posix.dirname(directory))];
+  return [
+    ...(cloudInitSeconds > 0 ? [cloudInitCode(cloudInitSeconds)] : []),
+    `[ ! -s /etc/salt/pki/minion/minion.pem ] || echo ${quote(HAS_MINION_KEY)}`,
+    `[ -d ${parent} ] || (umask 022; mkdir -p ${parent}) || exit`,
+    `mkdir -m 700 ${own}${sudo ? ` && chown "$SUDO_UID" ${own}` : ''}`,
+  ].join('\n');
+}
+
+/** salt-cloud hands such text to the login shell, so it may well use bash's syntax. */
+export function userCode(text: string): string {
+  return `if command -v bash >/dev/null 2>&1; then exec bash --norc -c ${quote(text)}; fi\neval ${quote(text)}`;
+}
+
+/** The script's command line, as shell text. */
+export function deployCommand(
+  directory: string,
+  script: Script,
+  settings: DeploySettings,
+  force: boolean,
+): string {
+  const flags = [
+    ['-c', directory],
+    force ? ['-F'] : [],
+    settings.make_minion ? [] : ['-N'],
+    settings.keep_tmp ? ['-K'] : [],
+    settings.preseed_minion_keys ? ['-k', `${directory}/${PRESEED}`] : [],
+  ];
+  return [
+    settings.deploy_command?.trim() || [...script.interpreter, `${directory}/deploy.sh`].map(quote).join(' '),
+    ...(script.isBootstrap ? flags.flat().map(quote) : []),
+    settings.script_args?.trim() ?? '',
+  ]
+    .join(' ')
+    .trimEnd();
+}
+
+/** The variables go in a file, because a command line would show them to every user of the host. */
+export function wrapperText(variables: Readonly<Record<string, string>>, command: string): string {
+  const exports = Object.entries(variables).map(([name, value]) => `export ${name}=${quote(value)}`);
+  return ['#!/bin/sh', ...exports, command, ''].join('\n');
+}

@@ -1,0 +1,75 @@
+import { StringDecoder } from 'node:string_decoder';
+import { stripVTControlCharacters } from 'node:util';
+
+const LONGEST_LINE = 4000;
+/** More is kept than shown, so that a secret lying across the cut is still recognised whole. */
+const LONGEST_KEPT = 2 * LONGEST_LINE;
+const LINES_IN_ERRORS = 12;
+
+/** Splits a stream into lines, in bounded memory however long they are. */
+export class LineSplitter {
+  readonly #decoder = new StringDecoder('utf8');
+  readonly #onLine: (line: string) => void;
+  #partial = '';
+
+  constructor(onLine: (line: string) => void) {
+    this.#onLine = onLine;
+  }
+
+  /** What has come since the last line end, such as a prompt. */
+  get partial(): string {
+    return this.#partial;
+  }
+
+  write(chunk: Buffer): void {
+    // Progress bars end their lines with a bare carriage return.
+    const [first = '', ...rest] = this.#decoder.write(chunk).split(/[\r\n]+/);
+    if (this.#partial.length < LONGEST_KEPT) this.#partial += first;
+    for (const next of rest) {
+      this.flush();
+      this.#partial = next;
+    }
+  }
+
+  flush(): void {
+    const line = this.#partial;
+    this.#partial = '';
+    if (line !== '') this.#onLine(line.slice(0, LONGEST_KEPT));
+  }
+
+  discardPartial(): void {
+    this.#partial = '';
+  }
+}
+
+/** A remote line as it may be shown: with no terminal escapes, no secrets, and of bounded length. */
+export function presentable(line: string, scrub: (text: string) => string): string {
+  const text = scrub(stripVTControlCharacters(line).replace(/[^\P{Cc}\t]/gu, '')).trimEnd();
+  return text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text;
+}
+
+/** The last lines of some output. */
+export class Tail {
+  readonly #size: number;
+  readonly #lines: string[] = [];
+
+  constructor(size: number = LINES_IN_ERRORS) {
+    this.#size = size;
+  }
+
+  get lines(): readonly string[] {
+    return this.#lines;
+  }
+
+  add(line: string): void {
+    if (line !== '' && this.#lines.push(line) > this.#size) this.#lines.shift();
+  }
+}
+
+/** `problem`, followed by the end of the output that explains it. */
+export function withLastLines(problem: string, lines: readonly string[]): string {
+  const last = lines
+    .slice(-LINES_IN_ERRORS)
+    .map((line) => `\n  ${line.length > 500 ? `${line.slice(0, 500)}…` : line}`);
+  return last.length === 0 ? problem : `${problem}. Its last output:${last.join('')}`;
+}

@@ -1,0 +1,68 @@
+import type { VmSpec } from '../config/spec.ts';
+import { fileProblem, SettingError } from '../driver/errors.ts';
+import { localPath, readLimited, type Whereabouts } from '../driver/text.ts';
+import { suppliedKey } from '../salt/key-pair.ts';
+import { minionConfig } from '../salt/minion-config.ts';
+import { loadFileMap, type FileMap } from './file-map.ts';
+import type { Payload } from './payload.ts';
+import { loadScript, type Script } from './script.ts';
+
+/** Remembers failures too, so that a missing file is looked for once and not once a VM. */
+function memoize<Key, Value>(load: (key: Key) => Value): (key: Key) => Value {
+  const known = new Map<Key, { value: Value } | { error: unknown }>();
+  return (key) => {
+    let outcome = known.get(key);
+    try {
+      outcome ??= { value: load(key) };
+    } catch (error) {
+      outcome = { error };
+    }
+    known.set(key, outcome);
+    if ('error' in outcome) throw outcome.error;
+    return outcome.value;
+  };
+}
+
+/** Gathers payloads, reading each local file once a run. */
+export class LocalFiles {
+  readonly #script: (name: string) => Script;
+  readonly #fileMap: (entries: Readonly<Record<string, string>>) => FileMap;
+  readonly #signKey: (written: string) => Buffer;
+
+  constructor(searchPath: readonly string[], where: Whereabouts) {
+    this.#script = memoize((name) => loadScript(name, searchPath, where));
+    this.#fileMap = memoize((entries) => loadFileMap(entries, where));
+    this.#signKey = memoize((written) => {
+      try {
+        return readLimited(localPath(written, where));
+      } catch (error) {
+        throw new SettingError('master_sign_pub_file', `cannot read ${written}: ${fileProblem(error)}`);
+      }
+    });
+  }
+
+  /** The VM's payload, or else `undefined` once every problem with it has been reported. */
+  payloadOf(spec: VmSpec, report: (problem: SettingError) => void): Payload | undefined {
+    const { settings } = spec;
+    let sound = true;
+    const attempt = <T>(load: () => T): T | undefined => {
+      try {
+        return load();
+      } catch (error) {
+        if (!(error instanceof SettingError)) throw error;
+        report(error);
+        sound = false;
+        return undefined;
+      }
+    };
+    const signFile = settings.master_sign_pub_file;
+    const script = attempt(() => this.#script(settings.script));
+    const fileMap = attempt(() => this.#fileMap(settings.file_map));
+    const minion = attempt(() => minionConfig(spec));
+    const masterSignKey = signFile === undefined ? undefined : attempt(() => this.#signKey(signFile));
+    const key = attempt(() => suppliedKey(settings));
+    return sound && script && fileMap && minion
+      ? { script, fileMap, minion, masterSignKey, suppliedKey: key }
+      : undefined;
+  }
+}

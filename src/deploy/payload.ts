@@ -1,0 +1,46 @@
+import type { DeploySettings } from '../config/settings/deploy.ts';
+import type { KeyPair } from '../salt/key-pair.ts';
+import type { MinionConfig } from '../salt/minion-config.ts';
+import { writeYaml } from '../yaml/write.ts';
+import { PRESEED, WRAPPER } from './commands.ts';
+import type { FileMap } from './file-map.ts';
+import type { Script } from './script.ts';
+import type { Upload } from './upload.ts';
+
+/** What one VM's bootstrap needs from this machine, gathered and checked before anything is made. */
+export interface Payload {
+  readonly script: Script;
+  readonly fileMap: FileMap;
+  readonly minion: MinionConfig;
+  readonly masterSignKey: Buffer | undefined;
+  readonly suppliedKey: KeyPair | undefined;
+}
+
+/** The contents of the upload directory. The names are those that `bootstrap-salt.sh -c` looks for. */
+export function uploadsOf(
+  payload: Payload,
+  settings: DeploySettings,
+  key: KeyPair | undefined,
+  wrapper: string | undefined,
+): Upload[] {
+  const { config, grains } = payload.minion;
+  const files: [string, string | Buffer | undefined][] = [
+    ['minion.pem', key?.privateKey?.reveal()],
+    ['minion.pub', key?.publicKey],
+    ['master_sign.pub', payload.masterSignKey],
+    ['grains', grains.size > 0 ? writeYaml(grains) : undefined],
+    ['minion', writeYaml(config)],
+    [WRAPPER, wrapper],
+    ...Object.entries(settings.preseed_minion_keys ?? {}).map(([id, text]): [string, string] => [
+      `${PRESEED}/${id}`,
+      text,
+    ]),
+  ];
+  return [
+    ...files.flatMap(([name, content]) =>
+      content === undefined ? [] : { name, content: Buffer.from(content) },
+    ),
+    { name: 'deploy.sh', content: payload.script.bytes, executable: true },
+    ...payload.fileMap.uploads,
+  ];
+}

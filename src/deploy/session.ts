@@ -1,0 +1,98 @@
+import { abortable } from '../driver/time.ts';
+import type { Connection } from '../ssh/connection.ts';
+import { ChannelRefused } from '../ssh/errors.ts';
+import type { Hop } from '../ssh/hop.ts';
+import { RootShell, type RootShellOptions } from './root-shell.ts';
+import { Receiver, RECEIVER, type Upload } from './upload.ts';
+
+export interface SessionOptions extends RootShellOptions {
+  /** The directory for `upload`. */
+  readonly directory: string | undefined;
+}
+
+/** One login to a host: a root shell, and a way to send files as the login user. */
+export class Session {
+  readonly hop: Hop;
+  readonly options: SessionOptions;
+  readonly #connection: Connection;
+  readonly #receiver: Promise<Receiver> | undefined;
+  #shell: RootShell;
+
+  private constructor(
+    connection: Connection,
+    hop: Hop,
+    options: SessionOptions,
+    shell: RootShell,
+    receiver?: Promise<Receiver>,
+  ) {
+    this.#connection = connection;
+    this.hop = hop;
+    this.options = options;
+    this.#shell = shell;
+    this.#receiver = receiver;
+  }
+
+  /** Takes over the connection, and closes it on failure. */
+  static async start(
+    connection: Connection,
+    hop: Hop,
+    options: SessionOptions,
+    signal: AbortSignal,
+  ): Promise<Session> {
+    try {
+      const shell = RootShell.open(connection, options, signal);
+      // Both channels open at once, which saves two round trips. Nothing is sent until sudo has worked.
+      const receiver = options.directory === undefined ? undefined : startReceiver(connection, options);
+      receiver?.catch(() => undefined);
+      return new Session(connection, hop, options, await shell, receiver);
+    } catch (error) {
+      connection.close();
+      throw error;
+    }
+  }
+
+  get shell(): RootShell {
+    return this.#shell;
+  }
+
+  get directory(): string {
+    if (this.options.directory === undefined) throw new Error('this session was not started for uploads');
+    return this.options.directory;
+  }
+
+  async upload(files: readonly Upload[], signal: AbortSignal): Promise<void> {
+    const { directory } = this;
+    try {
+      await (
+        await abortable(this.#receiver ?? startReceiver(this.#connection, this.options), signal)
+      ).send(directory, files, signal);
+    } catch (error) {
+      if (!(error instanceof ChannelRefused)) throw error;
+      await this.#uploadAlone(directory, files, signal);
+    }
+  }
+
+  /** Resolves to whether the host confirmed that the uploads are gone. */
+  async close(): Promise<boolean> {
+    const tidy = await this.#shell.close();
+    this.#connection.close();
+    return tidy;
+  }
+
+  /** For `MaxSessions 1`: the shell makes way for the upload, and then comes back. */
+  async #uploadAlone(directory: string, files: readonly Upload[], signal: AbortSignal): Promise<void> {
+    await this.#shell.close({ keepUploads: true });
+    await abortable(this.#shell.released(), signal);
+    try {
+      await (
+        await abortable(startReceiver(this.#connection, this.options), signal)
+      ).send(directory, files, signal);
+    } finally {
+      this.#shell = await RootShell.open(this.#connection, this.options, AbortSignal.timeout(30_000));
+    }
+  }
+}
+
+async function startReceiver(connection: Connection, { scrub }: SessionOptions): Promise<Receiver> {
+  return new Receiver(connection, await connection.exec(RECEIVER, { tty: false }), scrub);
+}

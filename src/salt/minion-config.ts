@@ -1,0 +1,33 @@
+import type { VmSpec } from '../config/spec.ts';
+import { entriesOf, isMapping, type Data, type Scalar } from '../driver/data.ts';
+import { SettingError } from '../driver/errors.ts';
+import type { FreeMapping } from '../driver/settings.ts';
+
+export interface MinionConfig {
+  /** The `minion` file. The only grain in it is `salt-cloud`. */
+  readonly config: FreeMapping;
+  /** The `grains` file, which is sent only if it has any. */
+  readonly grains: FreeMapping;
+}
+
+export function minionConfig({ settings, minion, profile, provider }: VmSpec): MinionConfig {
+  const config = new Map<Scalar, Data>([
+    ['master', 'salt'],
+    ['log_level', 'info'],
+    ['hash_type', 'sha256'],
+  ]);
+  if (settings.master_finger !== undefined) config.set('master_finger', settings.master_finger);
+  for (const [key, value] of settings.minion ?? []) config.set(key, value);
+  config.set('id', minion.configured);
+  // The minion must end up with the id that its key is accepted under.
+  if (minion.appendDomain === undefined) config.delete('append_domain');
+  else config.set('append_domain', minion.appendDomain);
+
+  const own = config.get('grains') ?? {};
+  if (!isMapping(own)) throw new SettingError('minion', "'minion.grains' must be a mapping");
+  config.delete('grains');
+  if (settings.enable_cloud_grains) {
+    config.set('grains', { 'salt-cloud': { driver: provider.driverName, provider: provider.id, profile } });
+  }
+  return { config, grains: new Map([...entriesOf(own), ...(settings.grains ?? [])]) };
+}
