@@ -1,0 +1,44 @@
+import { FLAGS, type Flag } from './flags.ts';
+
+export class UsageError extends Error {
+  override readonly name: string = 'UsageError';
+}
+
+function flagFor(word: string): Flag | undefined {
+  const exact = FLAGS.find(({ long }) => long.includes(word));
+  if (exact) return exact;
+  const all = FLAGS.filter(({ long }) => long.some((name) => name.startsWith(word)));
+  const inherited = all.filter(({ added }) => !added);
+  const candidates = inherited.length > 0 ? inherited : all;
+  if (candidates.length > 1)
+    throw new UsageError(
+      `--${word} is ambiguous: it could be ${all.map(({ long }) => `--${long[0]}`).join(', ')}`,
+    );
+  return candidates[0];
+}
+
+/** Whether a bundle such as `-yp` ends in a flag whose value is the next word. */
+function awaitsValue(bundle: string): boolean {
+  const letters = bundle.slice(1).split('');
+  return (
+    letters.findIndex((letter) => FLAGS.find(({ short }) => short === letter)?.value !== undefined) ===
+    letters.length - 1
+  );
+}
+
+/** Writes each long flag out in full, which commander needs. A flag's value is never taken for a flag. */
+export function spellOut(argv: readonly string[]): string[] {
+  const words: string[] = [];
+  let isValue = false;
+  for (const [index, word] of argv.entries()) {
+    if (word === '--' && !isValue) return [...words, ...argv.slice(index)];
+    const [, name, attached = '']: (string | undefined)[] =
+      (isValue ? null : /^--([^=]+)(=.*)?$/s.exec(word)) ?? [];
+    const flag: Flag | undefined = name === undefined ? undefined : flagFor(name);
+    words.push(flag ? `--${flag.long[0]}${attached}` : word);
+    isValue = flag
+      ? flag.value !== undefined && attached === ''
+      : !isValue && /^-[^-]/.test(word) && awaitsValue(word);
+  }
+  return words;
+}

@@ -1,0 +1,76 @@
+import { Command, CommanderError, Option } from 'commander';
+import type { TypedSetting } from '../config/site.ts';
+import { spellOut, UsageError } from './abbreviations.ts';
+import { FLAG_GROUPS, FLAGS, type Flag } from './flags.ts';
+
+const EXAMPLES = `
+Examples:
+  cloudctl -p box web1 web2        create two VMs from the profile "box"
+  cloudctl -m site.map -P          create what a map lacks, in parallel
+  cloudctl -Q --out json           list every VM
+  cloudctl -a show_instance web1   show one
+  cloudctl -d web1                 destroy it, and remove its key
+
+Exit codes: 0 done, 1 something failed or was declined, 64 bad usage or configuration, 130 interrupted.`;
+
+/** What was typed. If `problem` is set, the rest is only as much as could be made out. */
+export class CommandLine {
+  readonly words: readonly string[] = [];
+  readonly problem: string | undefined;
+  readonly #values = new Map<string, string | true>();
+  readonly #program = new Command('cloudctl');
+
+  constructor(argv: readonly string[]) {
+    const program = this.#program
+      .usage('[options] [NAME...] [key=value...]')
+      .description('Creates, bootstraps and destroys machines from salt-cloud configuration.')
+      .helpOption(false)
+      .allowExcessArguments()
+      .exitOverride()
+      .configureOutput({ outputError: () => undefined });
+    for (const flag of FLAGS) this.#declare(flag);
+    try {
+      this.words = program.parse(spellOut(argv), { from: 'user' }).args;
+      const refused = FLAGS.find(({ status, long }) => status === 'refused' && this.has(long[0]));
+      if (refused) throw new UsageError(`--${refused.long[0]} ${refused.help}`);
+    } catch (error) {
+      if (!(error instanceof CommanderError || error instanceof UsageError)) throw error;
+      // An unknown flag is quoted with its value, which could be a secret.
+      this.problem = error.message
+        .replace(/^error: /, '')
+        .replace(/^(unknown option '[^=']*)=.*'/s, "$1'")
+        .replace('\n', ' ');
+    }
+  }
+
+  has(name: string): boolean {
+    return this.#values.has(name);
+  }
+
+  value(name: string): string | undefined {
+    const value = this.#values.get(name);
+    return value === true ? undefined : value;
+  }
+
+  /** The flags that override settings. */
+  get settings(): TypedSetting[] {
+    return FLAGS.flatMap(({ long: [long], sets }) => {
+      if (!sets || !this.has(long)) return [];
+      return { flag: `--${long}`, name: sets[0], value: this.value(long) ?? sets[1] ?? true };
+    });
+  }
+
+  get help(): string {
+    return `${this.#program.helpInformation()}${EXAMPLES}\n`;
+  }
+
+  #declare(flag: Flag): void {
+    const [long] = flag.long;
+    const group = Object.entries(FLAG_GROUPS).find(([, flags]) => flags.includes(flag))?.[0];
+    const spelling = `${flag.short === undefined ? '' : `-${flag.short}, `}--${long}${flag.value === undefined ? '' : ` <${flag.value}>`}`;
+    const option = new Option(spelling, flag.help).hideHelp(group === undefined).helpGroup(`${group}:`);
+    this.#program
+      .addOption(option)
+      .on(`option:${option.name()}`, (value?: string) => this.#values.set(long, value ?? true));
+  }
+}

@@ -1,0 +1,131 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { ConfigError } from '../config/diagnostics.ts';
+import { dumpSite, listProfiles, listProviders } from '../config/inventory.ts';
+import { loadSite, type Site } from '../config/site.ts';
+import { CloudError, messageOf } from '../driver/errors.ts';
+import { Redactor } from '../driver/secret.ts';
+import { LogFile } from '../output/log-file.ts';
+import { isOutputter } from '../output/outputters.ts';
+import { Reporter } from '../output/reporter.ts';
+import { chooseDirectories, type Directories } from '../run/directories.ts';
+import type { Outcome } from '../run/outcome.ts';
+import type { CommandLine } from './command-line.ts';
+import { EXIT, type Host } from './host.ts';
+import type { Operation } from './operation.ts';
+import { confirm } from './prompt.ts';
+import { ResultWriter } from './result-writer.ts';
+
+/** One command, from reading the configuration to printing its result. */
+class Execution {
+  readonly #host: Host;
+  readonly #line: CommandLine;
+  readonly #redactor = new Redactor();
+  readonly #site: Site;
+  readonly #directories: Directories;
+  readonly #reporter: Reporter;
+  readonly #writer: ResultWriter;
+
+  constructor(host: Host, line: CommandLine) {
+    this.#host = host;
+    this.#line = line;
+    this.#site = loadSite({
+      ...host,
+      directory: line.value('config-dir'),
+      typed: line.settings,
+      redactor: this.#redactor,
+    });
+    const { settings } = this.#site;
+    this.#directories = chooseDirectories(settings, host, host.env);
+    const file = {
+      log: new LogFile(this.#directories.logFile),
+      level: settings.log_level_logfile ?? settings.log_level,
+    };
+    this.#reporter = new Reporter({
+      write: (text) => host.stderr.write(text),
+      level: settings.log_level,
+      file,
+    });
+    this.#writer = new ResultWriter(host, settings);
+  }
+
+  async run(operation: Operation): Promise<number> {
+    const { signal } = this.#host;
+    try {
+      this.#writer.open();
+      this.#warnOfSurprises();
+      const { result, ok } = await this.#perform(operation);
+      const written = this.#writer.write(result);
+      if (signal.aborted) return EXIT.interrupted;
+      return ok && written ? EXIT.done : EXIT.failed;
+    } catch (error) {
+      const problems = (error instanceof ConfigError ? error.problems : [messageOf(error)]).map((text) =>
+        this.#redactor.scrub(text),
+      );
+      for (const problem of problems) this.#reporter.log('error', problem);
+      if (error instanceof Error && !(error instanceof ConfigError || error instanceof CloudError))
+        this.#reporter.log('debug', this.#redactor.scrub(error.stack ?? ''));
+      const shown =
+        this.#writer.repeatsErrors && !['critical', 'quiet'].includes(this.#site.settings.log_level);
+      if (!shown) this.#writer.write({ Error: problems.join('\n') });
+      if (signal.aborted) return EXIT.interrupted;
+      return error instanceof ConfigError ? EXIT.usage : EXIT.failed;
+    }
+  }
+
+  #warnOfSurprises(): void {
+    const { env, cwd, home } = this.#host;
+    const { output } = this.#site.settings;
+    if (!isOutputter(output))
+      this.#reporter.log(
+        'error',
+        `there is no outputter '${output}', so nested is used; the others are json and yaml`,
+      );
+    const saltfile = [
+      env['SALT_SALTFILE'] ?? '',
+      join(cwd, 'Saltfile'),
+      join(home, '.salt', 'Saltfile'),
+    ].find((path) => existsSync(path));
+    if (saltfile !== undefined)
+      this.#reporter.log('warning', `${saltfile} is not read: a Saltfile is not supported yet`);
+  }
+
+  async #perform(operation: Operation): Promise<Outcome> {
+    const [host, site] = [this.#host, this.#site];
+    if (
+      operation.kind === 'dump' ||
+      operation.kind === 'list-providers' ||
+      operation.kind === 'list-profiles'
+    ) {
+      site.diagnostics.settle(({ severity, text }) => this.#reporter.log(severity, text));
+      if (site.providers.length === 0)
+        this.#reporter.log('warning', `no providers are configured in ${site.directory}`);
+      if (operation.kind === 'dump') return { result: await dumpSite(site), ok: true };
+      return {
+        result:
+          operation.kind === 'list-providers' ? listProviders(site) : listProfiles(site, operation.word),
+        ok: true,
+      };
+    }
+    const { dispatch } = await import('./dispatch.ts');
+    return dispatch(operation, {
+      site,
+      directories: this.#directories,
+      user: {
+        cwd: host.cwd,
+        home: host.home,
+        username: host.username,
+        agent: host.env['SSH_AUTH_SOCK'] || undefined,
+      },
+      redactor: this.#redactor,
+      replaceKey: this.#line.has('replace-key'),
+      signal: host.signal,
+      emit: (event) => this.#reporter.handle(event),
+      confirm: async (proposal) => site.settings.assume_yes || confirm(proposal, host),
+    });
+  }
+}
+
+export function execute(host: Host, line: CommandLine, operation: Operation): Promise<number> {
+  return new Execution(host, line).run(operation);
+}

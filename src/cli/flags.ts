@@ -1,0 +1,178 @@
+export interface Flag {
+  readonly short?: string;
+  /** The first is the one that the help shows. */
+  readonly long: readonly [string, ...string[]];
+  /** What its value is called, if it takes one. */
+  readonly value?: string;
+  readonly help: string;
+  /** The setting that it overrides, with the value that it gives if it takes none. */
+  readonly sets?: readonly [name: string, value?: boolean];
+  /** Not one of salt-cloud's, so it never takes an abbreviation from one that is. */
+  readonly added?: boolean;
+  /** salt-cloud's, and recognised, but refused with `help` or else accepted without effect. */
+  readonly status?: 'refused' | 'ignored';
+}
+
+export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
+  'Create and destroy': [
+    {
+      short: 'p',
+      long: ['profile'],
+      value: 'PROFILE',
+      help: 'create each NAME from this profile; with -d or -a, look only on its provider',
+    },
+    {
+      short: 'm',
+      long: ['map'],
+      value: 'FILE',
+      help: 'apply a map, or only its nodes NAME...; also selects the VMs for -d, -a and -Q',
+    },
+    { short: 'd', long: ['destroy'], help: 'destroy each NAME, or the nodes of the map' },
+    { short: 'H', long: ['hard'], help: 'with -m, also destroy the VMs that the map does not name' },
+    {
+      short: 'a',
+      long: ['action'],
+      value: 'ACTION',
+      help: 'run an action, such as show_instance or reboot, on each NAME',
+    },
+    {
+      short: 'f',
+      long: ['function'],
+      value: 'FUNCTION',
+      help: "call a driver's function on the provider named next",
+    },
+  ],
+  Look: [
+    { short: 'Q', long: ['query'], help: 'list VMs' },
+    { short: 'F', long: ['full-query'], help: 'list VMs with all that is known of them' },
+    { short: 'S', long: ['select-query'], help: 'list VMs with the fields in query.selection' },
+    { long: ['list-providers'], help: 'list the configured providers' },
+    {
+      long: ['list-profiles'],
+      value: 'PROVIDER',
+      help: 'list profiles; PROVIDER is an alias, a driver or "all"',
+    },
+    { long: ['list-images'], value: 'PROVIDER', help: 'list images' },
+    { long: ['list-sizes'], value: 'PROVIDER', help: 'list sizes' },
+    { long: ['list-locations'], value: 'PROVIDER', help: 'list locations' },
+  ],
+  How: [
+    {
+      short: 'c',
+      long: ['config-dir'],
+      value: 'DIR',
+      help: 'the configuration directory (default: /etc/salt)',
+    },
+    { short: 'P', long: ['parallel'], help: 'work on several VMs at once', sets: ['parallel', true] },
+    {
+      long: ['pool-size'],
+      value: 'N',
+      help: 'the most VMs in flight with -P (default: 64)',
+      sets: ['pool_size'],
+      added: true,
+    },
+    {
+      short: 'y',
+      long: ['assume-yes'],
+      help: 'do not ask before changing anything',
+      sets: ['assume_yes', true],
+    },
+    {
+      short: 'L',
+      long: ['location'],
+      value: 'LOCATION',
+      help: 'the region, for drivers that have regions',
+      sets: ['location'],
+    },
+    { long: ['no-deploy'], help: 'skip the bootstrap', sets: ['deploy', false] },
+    { long: ['script-args'], value: 'TEXT', help: 'arguments for the deploy script', sets: ['script_args'] },
+    {
+      short: 'k',
+      long: ['keep-tmp'],
+      help: 'leave the uploaded files on the host',
+      sets: ['keep_tmp', true],
+    },
+    {
+      long: ['replace-key'],
+      help: 'replace an accepted minion key, and accept a changed host key',
+      added: true,
+    },
+    {
+      long: ['show-deploy-args'],
+      help: 'add deploy_kwargs to each result',
+      sets: ['show_deploy_args', true],
+    },
+  ],
+  Output: [
+    { long: ['out', 'output'], value: 'FORMAT', help: 'nested (default), json or yaml', sets: ['output'] },
+    {
+      long: ['out-indent', 'output-indent'],
+      value: 'N',
+      help: 'the indent of json and yaml; negative is compact',
+      sets: ['output_indent'],
+    },
+    {
+      long: ['out-file', 'output-file'],
+      value: 'FILE',
+      help: 'write the result to a file',
+      sets: ['output_file'],
+    },
+    {
+      long: ['out-file-append', 'output-file-append'],
+      help: 'add to that file, and do not empty it',
+      sets: ['output_file_append', true],
+    },
+    { long: ['no-color', 'no-colour'], help: 'never colour the result', sets: ['no_color', true] },
+    { long: ['force-color', 'force-colour'], help: 'always colour the result', sets: ['force_color', true] },
+    {
+      short: 'l',
+      long: ['log-level'],
+      value: 'LEVEL',
+      help: 'debug, info, warning (default), error or quiet',
+      sets: ['log_level'],
+    },
+    {
+      long: ['log-file'],
+      value: 'FILE',
+      help: 'the log file (default: /var/log/salt/cloud)',
+      sets: ['log_file'],
+    },
+    {
+      long: ['log-file-level'],
+      value: 'LEVEL',
+      help: 'its level (default: that of -l)',
+      sets: ['log_level_logfile'],
+    },
+    { long: ['version'], help: 'print the version' },
+    { short: 'h', long: ['help'], help: 'print this help' },
+  ],
+};
+
+const HIDDEN: readonly Flag[] = [
+  {
+    short: 'b',
+    long: ['bootstrap'],
+    value: 'HOST',
+    status: 'refused',
+    help: 'is not supported yet; use a saltify profile',
+  },
+  {
+    short: 'u',
+    long: ['update-bootstrap'],
+    status: 'refused',
+    help: 'is not supported yet; put bootstrap-salt.sh in cloud.deploy.d',
+  },
+  {
+    long: ['saltfile'],
+    value: 'FILE',
+    status: 'refused',
+    help: 'is not supported yet; give its options as flags',
+  },
+  { short: 'V', long: ['versions-report'], status: 'refused', help: 'is not supported yet; see --version' },
+  { long: ['set-password'], status: 'refused', help: 'is not supported; salt-cloud refuses it too' },
+  { long: ['state-output', 'state_output'], value: 'X', status: 'ignored', help: '' },
+  { long: ['state-verbose', 'state_verbose'], value: 'X', status: 'ignored', help: '' },
+  { long: ['hard-crash'], status: 'ignored', help: '' },
+];
+
+export const FLAGS: readonly Flag[] = [...Object.values(FLAG_GROUPS).flat(), ...HIDDEN];

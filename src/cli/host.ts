@@ -1,0 +1,25 @@
+import type { Readable } from 'node:stream';
+import type { DriverCatalog } from '../config/site.ts';
+
+export interface OutputStream {
+  readonly isTTY?: boolean;
+  write(text: string): unknown;
+}
+
+/** All that the CLI takes from the process it runs in. */
+export interface Host {
+  readonly argv: readonly string[];
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly cwd: string;
+  readonly home: string;
+  readonly username: string;
+  /** Opened only if there is a question to ask. */
+  readonly stdin: () => Readable & { readonly isTTY?: boolean };
+  readonly stdout: OutputStream;
+  readonly stderr: OutputStream;
+  /** Aborts on the first interrupt. */
+  readonly signal: AbortSignal;
+  readonly drivers: DriverCatalog;
+}
+
+export const EXIT = { done: 0, failed: 1, usage: 64, interrupted: 130 } as const;

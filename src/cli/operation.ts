@@ -1,0 +1,114 @@
+import type { Arguments } from '../driver/contract.ts';
+import type { Scope } from '../run/look-up.ts';
+import type { Detail } from '../run/query.ts';
+import { UsageError } from './abbreviations.ts';
+import type { CommandLine } from './command-line.ts';
+
+export type Operation =
+  | { readonly kind: 'dump' }
+  | { readonly kind: 'list-providers' }
+  | { readonly kind: 'list-profiles'; readonly word: string }
+  | { readonly kind: 'query'; readonly detail: Detail; readonly map: string | undefined }
+  | { readonly kind: 'catalogue'; readonly what: 'images' | 'sizes' | 'locations'; readonly word: string }
+  | { readonly kind: 'destroy'; readonly scope: Scope }
+  | { readonly kind: 'action'; readonly name: string; readonly args: Arguments; readonly scope: Scope }
+  | { readonly kind: 'function'; readonly name: string; readonly provider: string; readonly args: Arguments }
+  | { readonly kind: 'profile'; readonly profile: string; readonly names: readonly string[] }
+  | {
+      readonly kind: 'map';
+      readonly path: string;
+      readonly names: readonly string[];
+      readonly hard: boolean;
+    };
+
+const DETAILS = { query: 'summary', 'full-query': 'full', 'select-query': 'select' } as const;
+
+function atMostOne<Name extends string>(line: CommandLine, names: readonly Name[]): Name | undefined {
+  const given = names.filter((name) => line.has(name));
+  if (given.length > 1)
+    throw new UsageError(`${given.map((name) => `--${name}`).join(' and ')} cannot be used together`);
+  return given[0];
+}
+
+function splitWords(words: readonly string[]): { names: string[]; args: Arguments } {
+  const pairs = words.filter((word) => word.includes('='));
+  return {
+    names: words.filter((word) => !word.includes('=')),
+    args: Object.fromEntries(
+      pairs.map((pair) => [pair.slice(0, pair.indexOf('=')), pair.slice(pair.indexOf('=') + 1)]),
+    ),
+  };
+}
+
+function listing(line: CommandLine): Operation | undefined {
+  const query = atMostOne(line, ['query', 'full-query', 'select-query', 'list-providers', 'list-profiles']);
+  const catalogue = atMostOne(line, ['list-locations', 'list-images', 'list-sizes']);
+  if (query === 'list-providers') {
+    if (line.words.length > 0) throw new UsageError('--list-providers takes no arguments');
+    return { kind: query };
+  }
+  if (query === 'list-profiles') return { kind: query, word: line.value(query) ?? 'all' };
+  if (query) return { kind: 'query', detail: DETAILS[query], map: line.value('map') };
+  if (!catalogue) return undefined;
+  const what = ({ 'list-locations': 'locations', 'list-images': 'images', 'list-sizes': 'sizes' } as const)[
+    catalogue
+  ];
+  return { kind: 'catalogue', what, word: line.value(catalogue) ?? 'all' };
+}
+
+function functionCall(name: string, [provider, ...rest]: readonly string[]): Operation {
+  if (provider === undefined || provider.includes('='))
+    throw new UsageError('--function needs a function and then a provider');
+  const { names, args } = splitWords(rest);
+  if (names.length > 0)
+    throw new UsageError(`a function's arguments are written name=value; '${names[0]}' is not`);
+  return { kind: 'function', name, provider, args };
+}
+
+function change(line: CommandLine): Operation {
+  const [map, profile, action, call] = ['map', 'profile', 'action', 'function'].map((name) =>
+    line.value(name),
+  );
+  const { names, args } = splitWords(line.words);
+  const scope = { names, map, profile };
+  const needsTargets = (flag: string): void => {
+    if (names.length === 0 && map === undefined)
+      throw new UsageError(`${flag} needs the names of VMs, or a map`);
+  };
+  const destroy = line.has('destroy');
+  if (!destroy && action !== undefined) {
+    needsTargets('--action');
+    return { kind: 'action', name: action, args, scope };
+  }
+  if (!destroy && call !== undefined) return functionCall(call, line.words);
+
+  // Taking `size=large` for a name would create a VM of that name; dropping it could widen `-d -m` to the whole map.
+  const [stray] = Object.keys(args);
+  if (stray !== undefined)
+    throw new UsageError(`only --action and --function take arguments such as '${stray}='`);
+  if (destroy) {
+    needsTargets('--destroy');
+    return { kind: 'destroy', scope };
+  }
+  if (profile !== undefined && (names.length > 0 || map === undefined)) {
+    if (names.length === 0) throw new UsageError('--profile needs the name of at least one VM');
+    return { kind: 'profile', profile, names };
+  }
+  if (map === undefined) throw new UsageError('Nothing was done. Using the proper arguments?');
+  return { kind: 'map', path: map, names, hard: line.has('hard') };
+}
+
+/** The one operation that runs: the first that applies, in salt-cloud's order. */
+export function chooseOperation(line: CommandLine): Operation {
+  const looking = listing(line);
+  if (looking) return looking;
+  const operation = change(line);
+  if (
+    line.has('hard') &&
+    operation.kind !== 'destroy' &&
+    (operation.kind !== 'map' || operation.names.length > 0)
+  ) {
+    throw new UsageError('--hard works only when applying a whole map: with -m, and without names');
+  }
+  return operation;
+}

@@ -1,0 +1,79 @@
+// The entry point: ties the CLI to this process's arguments, streams and signals.
+import { setMaxListeners } from 'node:events';
+import { homedir, userInfo } from 'node:os';
+import { codeOf, messageOf } from '../driver/errors.ts';
+import { builtInDrivers } from './drivers.ts';
+import { EXIT } from './host.ts';
+import { main } from './main.ts';
+
+/** npm and sudo pass on a Ctrl-C that the terminal has delivered already. Nobody presses twice this fast. */
+const ECHO_MS = 50;
+
+const interrupt = new AbortController();
+// Every VM in flight listens to it.
+setMaxListeners(0, interrupt.signal);
+let interruptedAt: number | undefined;
+let broken = false;
+
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+  process.on(signal, () => {
+    if (interruptedAt !== undefined && performance.now() - interruptedAt > ECHO_MS)
+      process.exit(EXIT.interrupted);
+    if (interruptedAt !== undefined) return;
+    interruptedAt = performance.now();
+    process.stderr.write('\nInterrupted: stopping and cleaning up. Interrupt again to leave at once.\n');
+    interrupt.abort(new Error('interrupted'));
+  });
+}
+
+// Dying here would leave keys accepted for hosts that never got them, so a bug winds down as an interrupt does.
+process.on('uncaughtException', (error) => {
+  process.stderr.write(`cloudctl: internal error: ${error.stack ?? messageOf(error)}\n`);
+  if (broken) process.exit(EXIT.failed);
+  broken = true;
+  interrupt.abort(new Error('stopped by an internal error'));
+});
+
+// A reader that has gone away, such as `head`, is no reason to abandon VMs half way.
+process.stderr.on('error', () => undefined);
+process.stdout.on('error', () => undefined);
+
+function localUsername(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // Containers often run as an id that has no account.
+    return process.env['USER'] ?? 'root';
+  }
+}
+
+let writeFailure: unknown;
+let lastWrite: Promise<void> = Promise.resolve();
+
+const code = await main({
+  argv: process.argv.slice(2),
+  env: process.env,
+  cwd: process.cwd(),
+  home: homedir(),
+  username: localUsername(),
+  stdin: () => process.stdin,
+  stdout: {
+    isTTY: process.stdout.isTTY,
+    write: (text) => {
+      lastWrite = new Promise((resolve) =>
+        process.stdout.write(text, (error) => resolve(void (writeFailure ??= error))),
+      );
+    },
+  },
+  stderr: process.stderr,
+  signal: interrupt.signal,
+  drivers: builtInDrivers,
+});
+
+await lastWrite;
+const resultLost = Boolean(writeFailure) && codeOf(writeFailure) !== 'EPIPE';
+const farewell = resultLost ? `cloudctl: cannot write the result: ${messageOf(writeFailure)}\n` : '';
+// Leave now: a socket to a silent host, or a key nobody needs any more, could hold the process for long.
+process.stderr.write(farewell, () =>
+  process.exit(broken || (resultLost && code === EXIT.done) ? EXIT.failed : code),
+);

@@ -1,0 +1,114 @@
+import type { Graph } from '../config/requires.ts';
+import type { VmSpec } from '../config/spec.ts';
+import type { Machine } from '../driver/machine.ts';
+import { ambiguity, byName, distinct, instanceOf, type Sighting } from './sightings.ts';
+
+/** Create the VM, or bootstrap again one that exists. */
+export interface Build {
+  readonly kind: 'build';
+  /** The VM, if it exists already. */
+  readonly existing: Machine | undefined;
+  /** Have the script replace whatever configuration and key the host has. */
+  readonly force: boolean;
+  /** An accepted key of this minion id may be replaced. */
+  readonly replaceKey: boolean;
+}
+
+export type Verdict =
+  | Build
+  | { readonly kind: 'exists'; readonly under: string }
+  | { readonly kind: 'refused'; readonly reason: string };
+
+export interface Facts {
+  readonly sightings: readonly Sighting[];
+  /** The minion ids, of those that matter here, whose keys the master has accepted. */
+  readonly acceptedKeys: ReadonlySet<string>;
+  /** `--replace-key` */
+  readonly replaceKey: boolean;
+}
+
+export function getsKey({ settings }: VmSpec): boolean {
+  return settings.deploy && settings.make_minion;
+}
+
+export function keyTaken(id: string): string {
+  return `a key for minion '${id}' is already accepted; if that minion is gone, --replace-key replaces it`;
+}
+
+/** Whether an existing machine needs nothing more. */
+function isDone(spec: VmSpec, { provider, machine }: Sighting, facts: Facts): boolean {
+  const { mark } = machine;
+  const sameKind = provider.driver === spec.provider.driver;
+  if (sameKind && provider.driver.existingHosts) {
+    // Only the master's key says that such a host is still a minion; the record alone does not.
+    const keyDeleted =
+      getsKey(spec) && mark?.minionId !== undefined && !facts.acceptedKeys.has(mark.minionId);
+    return !(mark?.unfinished || facts.replaceKey || keyDeleted);
+  }
+  return !(mark?.unfinished && spec.settings.deploy && provider === spec.provider);
+}
+
+function judge(spec: VmSpec, namesakes: readonly Sighting[], facts: Facts): Verdict {
+  const seen = distinct(namesakes, ({ provider }) => provider === spec.provider);
+  const [found] = seen;
+  if (seen.length > 1) return { kind: 'refused', reason: ambiguity(spec.name, seen) };
+  if (found && isDone(spec, found, facts)) return { kind: 'exists', under: found.provider.id };
+
+  const existing = found?.machine;
+  const replaceKey =
+    facts.replaceKey || (existing !== undefined && existing.mark?.minionId === spec.minion.id);
+  if (facts.acceptedKeys.has(spec.minion.id) && !replaceKey) {
+    if (spec.provider.driver.existingHosts && !existing) return { kind: 'exists', under: spec.provider.id };
+    if (getsKey(spec)) return { kind: 'refused', reason: keyTaken(spec.minion.id) };
+  }
+  return {
+    kind: 'build',
+    existing,
+    replaceKey,
+    force: spec.settings.force_minion_config || facts.replaceKey || existing !== undefined,
+  };
+}
+
+/** What to do about each selected VM, in the order to do it. */
+export function planApply(graph: Graph, selected: ReadonlySet<VmSpec>, facts: Facts): Map<VmSpec, Verdict> {
+  const named = byName(facts.sightings);
+  const verdictOf = (spec: VmSpec, known: Facts): Verdict => judge(spec, named.get(spec.name) ?? [], known);
+  // `--replace-key` is about the selected VMs, not those they require.
+  const asItStands = { ...facts, replaceKey: false };
+  const plan = new Map<VmSpec, Verdict>();
+  for (const [spec, required] of graph) {
+    if (!selected.has(spec)) continue;
+    const verdict = verdictOf(spec, facts);
+    const lacking = required.find(
+      (other) => !selected.has(other) && verdictOf(other, asItStands).kind !== 'exists',
+    );
+    plan.set(
+      spec,
+      verdict.kind === 'build' && lacking
+        ? { kind: 'refused', reason: `it requires ${lacking.name}, which is not deployed; name that too` }
+        : verdict,
+    );
+  }
+  return plan;
+}
+
+/** The VMs that `--hard` destroys: those within the map's reach that it does not name. */
+export function planHard(
+  specs: readonly VmSpec[],
+  sightings: readonly Sighting[],
+  scopeOf: (spec: VmSpec) => string | undefined,
+): Sighting[] {
+  const names = new Set(specs.flatMap(({ name, key }) => [name, key]));
+  const reach = new Set(specs.map((spec) => JSON.stringify([spec.provider.id, scopeOf(spec)])));
+  const spared = new Set(
+    sightings
+      .filter(({ machine }) => machine.protected || names.has(machine.name))
+      .map(({ provider, machine }) => instanceOf(provider, machine.id)),
+  );
+  const victims = sightings.filter(
+    ({ provider, machine }) =>
+      reach.has(JSON.stringify([provider.id, machine.scope])) &&
+      !spared.has(instanceOf(provider, machine.id)),
+  );
+  return distinct(victims, () => true);
+}

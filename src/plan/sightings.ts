@@ -1,0 +1,42 @@
+import type { ProviderSpec } from '../config/spec.ts';
+import type { Machine } from '../driver/machine.ts';
+
+/** A machine, as seen through one provider. */
+export interface Sighting {
+  readonly provider: ProviderSpec;
+  readonly machine: Machine;
+}
+
+/** The same for one VM through any alias. Host keys are filed under it. */
+export function instanceOf(provider: ProviderSpec, machineId: string): string {
+  return `${provider.driver.name}:${machineId}`;
+}
+
+/** One sighting of each VM: the first that `preferred` accepts, or else the first. */
+export function distinct(
+  sightings: readonly Sighting[],
+  preferred: (sighting: Sighting) => boolean,
+): Sighting[] {
+  const byInstance = new Map<string, Sighting>();
+  for (const sighting of sightings) {
+    const instance = instanceOf(sighting.provider, sighting.machine.id);
+    const earlier = byInstance.get(instance);
+    if (!earlier || (!preferred(earlier) && preferred(sighting))) byInstance.set(instance, sighting);
+  }
+  return [...byInstance.values()];
+}
+
+export function byName(sightings: readonly Sighting[]): Map<string, Sighting[]> {
+  const groups = new Map<string, Sighting[]>();
+  for (const sighting of sightings) {
+    const group = groups.get(sighting.machine.name) ?? [];
+    group.push(sighting);
+    groups.set(sighting.machine.name, group);
+  }
+  return groups;
+}
+
+export function ambiguity(name: string, sightings: readonly Sighting[]): string {
+  const choices = sightings.map(({ provider, machine }) => `${machine.id} under ${provider.id}`).join(', ');
+  return `${sightings.length} VMs are named ${name}: ${choices}. To act on one, give its id in place of the name, or add -p with a profile of its provider`;
+}

@@ -1,0 +1,114 @@
+import type { VmSpec } from '../config/spec.ts';
+import { didYouMean } from '../config/suggest.ts';
+import type { Action, Arguments } from '../driver/contract.ts';
+import type { Machine } from '../driver/machine.ts';
+import type { Target } from '../plan/targets.ts';
+import { checkArguments, entryOf } from './arguments.ts';
+import { destroyVm } from './destroy.ts';
+import { complete } from './fleet.ts';
+import { Guests, specOf } from './guests.ts';
+import { lookUp, NARROWING_ADVICE, reportUnmatched, type Scope } from './look-up.ts';
+import { ByProvider, NOT_STARTED, type Outcome, type VmOutcome } from './outcome.ts';
+import type { Run } from './run.ts';
+import { nodesByName } from './selection.ts';
+
+type AnyAction = Action<VmSpec['driverSettings']>;
+
+/** On a map, these pass over the nodes that are not in the state they start from. */
+const STARTS_FROM: Readonly<Record<string, Machine['power']>> = {
+  start: 'stopped',
+  stop: 'running',
+  reboot: 'running',
+};
+
+const SHOW_INSTANCE: AnyAction = { readOnly: true, run: (machine) => Promise.resolve(machine.details) };
+
+function actionsOf(run: Run, { provider }: Target): Record<string, AnyAction | 'destroy'> {
+  return { show_instance: SHOW_INSTANCE, ...run.fleet.cloud(provider).actions, destroy: 'destroy' };
+}
+
+interface Call {
+  readonly name: string;
+  readonly args: Arguments;
+  readonly map: ReadonlyMap<string, VmSpec>;
+}
+
+async function perform(
+  run: Run,
+  target: Target,
+  action: AnyAction | 'destroy',
+  { name, args, map }: Call,
+): Promise<VmOutcome> {
+  if (run.signal.aborted) return NOT_STARTED;
+  // As in salt-cloud, the action leaves the key that `-d` would remove.
+  if (action === 'destroy') return destroyVm(run, target, () => false);
+  const spec = specOf(run, target);
+  const guests = new Guests(run, spec, target, map);
+  try {
+    return {
+      result: await action.run(target.machine, args, { ...guests.context, settings: spec.driverSettings }),
+      ok: true,
+    };
+  } catch (error) {
+    return run.failure(
+      target.machine.name,
+      error === run.signal.reason ? `interrupted during ${name}` : `${name} failed: ${run.describe(error)}`,
+    );
+  } finally {
+    await guests.close();
+  }
+}
+
+/** `-a`. One machine at a time, as in salt-cloud, so that `-a reboot` never takes a fleet down at once. */
+export async function act(run: Run, name: string, args: Arguments, scope: Scope): Promise<Outcome> {
+  const lookedUp = await lookUp(run, scope);
+  const { found, notFound, absent, ambiguous, survey, graph } = lookedUp;
+  const power = scope.map === undefined ? undefined : entryOf(STARTS_FROM, name);
+  const work = new Map<Target, AnyAction | 'destroy'>();
+  const invalid = new Map<string, string[]>();
+  const passedOver = absent.map((spec) => spec.name);
+  for (const target of found) {
+    const actions = actionsOf(run, target);
+    const action = entryOf(actions, name);
+    const label = `${target.provider.driverName}.${name}`;
+    if (!action) {
+      const known = Object.keys(actions);
+      if (!invalid.has(label))
+        run.log(
+          'error',
+          `${target.provider.driverName} has no action '${name}'${didYouMean(name, known) || `; it has ${known.join(', ')}`}`,
+        );
+      invalid.set(label, [...(invalid.get(label) ?? []), target.machine.name]);
+    } else if (power && target.machine.power !== power) {
+      passedOver.push(target.machine.name);
+    } else {
+      checkArguments(name, args, action === 'destroy' ? [] : action.arguments);
+      work.set(target, action);
+    }
+  }
+
+  const changes = [...work.values()].some((action) => action === 'destroy' || !action.readOnly);
+  // A provider that did not answer might hold a namesake, and then this would be the wrong machine.
+  if (changes || found.length === 0)
+    complete(survey, scope.map === undefined && scope.profile === undefined ? NARROWING_ADVICE : '');
+  reportUnmatched(run, lookedUp, scope);
+  const names = Array.from(work.keys(), ({ machine }) => machine.name);
+  if (changes && !(await run.options.confirm({ kind: 'action', action: name, names })))
+    return { result: {}, ok: false };
+
+  const document = new ByProvider();
+  const call = { name, args, map: nodesByName(graph) };
+  let ok = notFound.length + ambiguous.size + invalid.size + survey.failures.size === 0;
+  for (const [target, action] of work) {
+    const outcome = await perform(run, target, action, call);
+    document.addMachine(target, outcome.result);
+    ok &&= outcome.ok;
+  }
+  const result = document.with({
+    'Invalid Actions': invalid,
+    'Not Found': notFound,
+    'Not Actioned/Not Running': [...notFound, ...passedOver, ...[...invalid.values()].flat()],
+    Errors: new Map([...survey.failures, ...ambiguous]),
+  });
+  return { result, ok };
+}

@@ -1,0 +1,197 @@
+import { join } from 'node:path';
+import { COMMAND_LINE } from '../config/files.ts';
+import type { VmSpec } from '../config/spec.ts';
+import type { Payload } from '../deploy/payload.ts';
+import type { Data } from '../driver/data.ts';
+import { getsKey, planApply, planHard, type Verdict } from '../plan/apply.ts';
+import type { Sighting } from '../plan/sightings.ts';
+import { destroyVm } from './destroy.ts';
+import { complete } from './fleet.ts';
+import { specOf } from './guests.ts';
+import { buildVm } from './life-cycle.ts';
+import { NOT_STARTED, type Outcome, type VmOutcome } from './outcome.ts';
+import { preparePayloads } from './prepare.ts';
+import type { Run } from './run.ts';
+import { runSchedule } from './runner.ts';
+import { nodesByName, selectFromMap, selectFromProfile, type Selection } from './selection.ts';
+
+type Plan = ReadonlyMap<VmSpec, Verdict>;
+
+/** Asks only the providers that the selected VMs, and those they require, are on. */
+async function makePlan(
+  run: Run,
+  { graph, selected }: Selection,
+  listAll: boolean,
+): Promise<{ plan: Plan; sightings: readonly Sighting[] }> {
+  const relevant = new Set([...selected].flatMap((spec) => [spec, ...(graph.get(spec) ?? [])]));
+  const used = new Set(Array.from(relevant, ({ provider }) => provider));
+  // A host that exists already is the same host under any alias of its driver.
+  const drivers = new Set(Array.from(used, ({ driver }) => driver));
+  const siblings = run.specs.providers.filter(({ driver }) => driver.existingHosts && drivers.has(driver));
+  const names = listAll ? undefined : Array.from(relevant, ({ name }) => name);
+  const sightings = complete(await run.fleet.survey([...used, ...siblings], names));
+
+  const keyed = [...relevant]
+    .filter((spec) => getsKey(spec) || spec.provider.driver.existingHosts)
+    .map(({ minion }) => minion.id);
+  const recorded = sightings.flatMap(({ provider, machine }) =>
+    provider.driver.existingHosts ? (machine.mark?.minionId ?? []) : [],
+  );
+  const acceptedKeys = new Set([...keyed, ...recorded].filter((id) => run.keys.isAccepted(id)));
+  return {
+    plan: planApply(graph, selected, { sightings, acceptedKeys, replaceKey: run.options.replaceKey }),
+    sightings,
+  };
+}
+
+async function execute(
+  run: Run,
+  { graph }: Selection,
+  plan: Plan,
+  payloads: ReadonlyMap<VmSpec, Payload>,
+  onExisting: (spec: VmSpec, under: string) => VmOutcome,
+): Promise<Map<string, VmOutcome>> {
+  const map = nodesByName(graph);
+  // Filled in plan order first, so that the result reads the same however the work interleaves.
+  const outcomes = new Map<string, VmOutcome>();
+  for (const [spec, verdict] of plan)
+    outcomes.set(spec.name, verdict.kind === 'exists' ? onExisting(spec, verdict.under) : NOT_STARTED);
+  await runSchedule({
+    items: [...plan.keys()].filter((spec) => plan.get(spec)?.kind !== 'exists'),
+    after: (spec) => graph.get(spec) ?? [],
+    width: run.width,
+    signal: run.signal,
+    work: async (spec) => {
+      const verdict = plan.get(spec);
+      if (verdict?.kind === 'refused') outcomes.set(spec.name, run.failure(spec.name, verdict.reason));
+      if (verdict?.kind === 'build')
+        outcomes.set(
+          spec.name,
+          await buildVm(run, { spec, build: verdict, payload: payloads.get(spec), map }),
+        );
+      return outcomes.get(spec.name)?.ok ?? false;
+    },
+    skip: ({ name }, blocker) => {
+      if (blocker)
+        outcomes.set(name, run.failure(name, `skipped: it requires ${blocker.name}, which was not deployed`));
+    },
+  });
+
+  const { pki, pkiIsStandIn } = run.options.directories;
+  if (
+    pkiIsStandIn &&
+    [...plan].some(([spec, { kind }]) => kind === 'build' && getsKey(spec) && outcomes.get(spec.name)?.ok)
+  ) {
+    run.log(
+      'warning',
+      `there is no Salt master here, so the minions' public keys went to ${join(pki, 'minions')}; copy them to the master's pki_dir`,
+    );
+  }
+  return outcomes;
+}
+
+function total(outcomes: ReadonlyMap<string, VmOutcome>): Outcome {
+  return {
+    result: new Map<string, Data>(Array.from(outcomes, ([name, { result }]) => [name, result])),
+    ok: [...outcomes.values()].every(({ ok }) => ok),
+  };
+}
+
+/** `-p PROFILE NAME...` */
+export async function createFromProfile(
+  run: Run,
+  profile: string,
+  names: readonly string[],
+): Promise<Outcome> {
+  const selection = selectFromProfile(run, profile, names);
+  const payloads = await preparePayloads(run, selection.selected);
+  run.settle();
+  const { plan } = await makePlan(run, selection, false);
+  return total(
+    await execute(run, selection, plan, payloads, ({ name }, under) =>
+      run.failure(name, `${name} already exists under ${under}`),
+    ),
+  );
+}
+
+/** The last part of `--hard`. It happens only if everything before it went well. */
+async function destroyUnmapped(
+  run: Run,
+  victims: readonly Sighting[],
+  { graph }: Selection,
+  outcomes: Map<string, VmOutcome>,
+): Promise<void> {
+  const clear = [...outcomes.values()].every(({ ok }) => ok);
+  // A node that was renamed keeps its minion id, and its key must outlive the VM it replaces.
+  const keysInUse = new Set(Array.from(graph.keys(), ({ minion }) => minion.id));
+  const record = ({ machine }: Sighting, outcome: VmOutcome): boolean => {
+    outcomes.set(outcomes.has(machine.name) ? `${machine.name} (${machine.id})` : machine.name, outcome);
+    return outcome.ok;
+  };
+  const spare = (victim: Sighting, why: string): boolean =>
+    record(victim, run.failure(victim.machine.name, `not destroyed: ${why}`));
+  await runSchedule({
+    items: victims,
+    after: () => [],
+    width: run.width,
+    signal: run.signal,
+    work: async (victim) =>
+      clear
+        ? record(victim, await destroyVm(run, victim, (id) => !keysInUse.has(id)))
+        : spare(victim, '--hard destroys nothing after an error'),
+    skip: (victim) => spare(victim, 'interrupted'),
+  });
+}
+
+const ALREADY_RUNNING: VmOutcome = { result: { Message: 'Already running.' }, ok: true };
+
+/** `-m MAP [NAME...]`, and `--hard`. */
+export async function applyMap(
+  run: Run,
+  path: string,
+  names: readonly string[],
+  hard: boolean,
+): Promise<Outcome> {
+  const selection = selectFromMap(run, path, names, 'create');
+  const payloads = await preparePayloads(run, selection.selected);
+  if (hard && !run.site.settings.enable_hard_maps) {
+    run.site.diagnostics.error(
+      COMMAND_LINE,
+      '--hard destroys the VMs that a map does not name, so it needs enable_hard_maps: True in the main configuration',
+    );
+  }
+  if (hard) run.requireWritable();
+  run.settle();
+
+  const { plan, sightings } = await makePlan(run, selection, hard);
+  const victims = hard
+    ? planHard([...plan.keys()], sightings, (spec) =>
+        run.fleet.cloud(spec.provider).scopeOf?.(spec.driverSettings),
+      )
+    : [];
+  for (const victim of victims) specOf(run, victim);
+  run.settle();
+
+  const namesWith = (test: (verdict: Verdict) => boolean): string[] =>
+    [...plan].filter(([, verdict]) => test(verdict)).map(([{ name }]) => name);
+  const existing = namesWith(({ kind }) => kind === 'exists');
+  const create = namesWith((verdict) => verdict.kind === 'build' && !verdict.existing);
+  const finish = namesWith((verdict) => verdict.kind === 'build' && verdict.existing !== undefined);
+  const destroy = victims.map(({ machine }) => machine.name);
+  if (
+    create.length + finish.length + destroy.length > 0 &&
+    !(await run.options.confirm({ kind: 'map', existing, create, finish, destroy }))
+  ) {
+    return { result: new Map(existing.map((name) => [name, ALREADY_RUNNING.result])), ok: false };
+  }
+
+  const unknown = selection.unknown.map(
+    (name) => [name, run.failure(name, `${name} is not a node of this map`)] as const,
+  );
+  const outcomes = new Map([
+    ...(await execute(run, selection, plan, payloads, () => ALREADY_RUNNING)),
+    ...unknown,
+  ]);
+  await destroyUnmapped(run, victims, selection, outcomes);
+  return total(outcomes);
+}

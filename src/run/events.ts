@@ -1,0 +1,41 @@
+import type { LogLevel } from '../driver/contract.ts';
+
+export type Step =
+  | 'create'
+  | 'wait-for-ip'
+  | 'login'
+  | 'upload'
+  | 'file-map'
+  | 'preflight'
+  | 'script'
+  | 'finish'
+  | 'inline-script'
+  | 'destroy';
+
+/** All that a run has to say while it works. Secrets are already removed. */
+export type RunEvent =
+  | {
+      readonly type: 'log';
+      readonly level: LogLevel;
+      readonly message: string;
+      readonly vm?: string | undefined;
+    }
+  | { readonly type: 'step'; readonly vm: string; readonly step: Step }
+  | { readonly type: 'output'; readonly vm: string; readonly line: string }
+  | { readonly type: 'done'; readonly vm: string; readonly outcome: string; readonly seconds: number }
+  | { readonly type: 'failed'; readonly vm: string; readonly message: string };
+
+/** What an operator is asked to agree to. */
+export type Proposal =
+  | {
+      readonly kind: 'map';
+      readonly existing: readonly string[];
+      readonly create: readonly string[];
+      readonly finish: readonly string[];
+      readonly destroy: readonly string[];
+    }
+  | {
+      readonly kind: 'destroy';
+      readonly machines: readonly { alias: string; driver: string; name: string }[];
+    }
+  | { readonly kind: 'action'; readonly action: string; readonly names: readonly string[] };

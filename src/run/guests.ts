@@ -1,0 +1,116 @@
+import type { VmSpec } from '../config/spec.ts';
+import { ShellEnded } from '../deploy/root-shell.ts';
+import type { Session } from '../deploy/session.ts';
+import type { Guest, GuestContext } from '../driver/contract.ts';
+import { CloudError } from '../driver/errors.ts';
+import type { Endpoint, Machine } from '../driver/machine.ts';
+import { instanceOf } from '../plan/sightings.ts';
+import type { Target } from '../plan/targets.ts';
+import { chooseAddress } from './address.ts';
+import type { Run } from './run.ts';
+
+const COMMAND_SECONDS = 300;
+const LINES_KEPT = 5000;
+
+/** The settings for an existing machine: from its map node, else the profile that made it, else its provider. */
+export function specOf(run: Run, { spec, provider, machine }: Target): VmSpec {
+  return spec ?? run.specs.ofMachine(machine, provider);
+}
+
+/** A map speaks for today; a machine's own record knows better than a profile that many share. */
+function endpointOf(target: Target, spec: VmSpec): Endpoint {
+  const { machine } = target;
+  if (machine.endpoint) return target.spec ? spec.endpoint : machine.endpoint;
+  const host = spec.settings.ssh_host ?? chooseAddress(machine, spec.settings);
+  if (host === undefined) throw new CloudError(`${machine.name} has no address to log in to`);
+  return { host };
+}
+
+export function guestOf(session: Session, signal: AbortSignal): Guest {
+  return {
+    run: (script, options) =>
+      session.shell
+        .run(script, { seconds: COMMAND_SECONDS, signal, keep: LINES_KEPT })
+        .catch((error: unknown) => {
+          if (error instanceof ShellEnded && options?.mayDisconnect) return { status: 0, lines: [] };
+          throw error;
+        }),
+  };
+}
+
+interface Way {
+  readonly spec: VmSpec;
+  readonly endpoint: Endpoint;
+  readonly instance: string;
+}
+
+/** The logins that a driver asks for while it works on one machine. */
+export class Guests {
+  readonly #run: Run;
+  readonly #spec: VmSpec;
+  readonly #target: Target | undefined;
+  readonly #map: ReadonlyMap<string, VmSpec>;
+  readonly #sessions = new Map<string, Promise<Session>>();
+
+  /** `map` holds the nodes of the map in use, by name, whose credentials serve for other machines. */
+  constructor(run: Run, spec: VmSpec, target: Target | undefined, map: ReadonlyMap<string, VmSpec>) {
+    this.#run = run;
+    this.#spec = spec;
+    this.#target = target;
+    this.#map = map;
+  }
+
+  get context(): GuestContext {
+    const run = this.#run;
+    return {
+      ...run.context(this.#spec.name),
+      hasCredentials: async () => (await run.logins()).hasCredentials(this.#spec, this.#own().endpoint),
+      guest: async (name = this.#spec.name) => {
+        const session = this.#sessions.get(name) ?? this.#logIn(name);
+        this.#sessions.set(name, session);
+        return guestOf(await session, run.signal);
+      },
+    };
+  }
+
+  async close(): Promise<void> {
+    for (const session of await Promise.allSettled(this.#sessions.values())) {
+      if (session.status === 'fulfilled') await session.value.close();
+    }
+  }
+
+  #own(): Way {
+    const [spec, target] = [this.#spec, this.#target];
+    return {
+      spec,
+      endpoint: target ? endpointOf(target, spec) : spec.endpoint,
+      instance: instanceOf(spec.provider, target?.machine.id ?? spec.name),
+    };
+  }
+
+  async #other(name: string): Promise<Way> {
+    const inMap = this.#map.get(name);
+    const { provider } = inMap ?? this.#spec;
+    const [machine]: Machine[] = await this.#run.fleet
+      .cloud(provider)
+      .find(name, this.#run.context(this.#spec.name));
+    const instance = instanceOf(provider, machine?.id ?? name);
+    if (!machine) return { spec: inMap ?? this.#spec, endpoint: inMap?.endpoint ?? { host: name }, instance };
+    const target = { provider, machine, spec: inMap };
+    const spec = specOf(this.#run, target);
+    return { spec, endpoint: endpointOf(target, spec), instance };
+  }
+
+  async #logIn(name: string): Promise<Session> {
+    const run = this.#run;
+    const own = name === this.#spec.name;
+    const way = own ? this.#own() : await this.#other(name);
+    const scrub = (text: string): string => run.options.redactor.scrub(text);
+    return (await run.logins()).open({
+      ...run.context(this.#spec.name),
+      ...way,
+      purpose: own ? 'commands' : 'test',
+      scrub,
+    });
+  }
+}

@@ -1,0 +1,314 @@
+import type { VmSpec } from '../config/spec.ts';
+import { bootstrap, runInlineScript, type Remote } from '../deploy/bootstrap.ts';
+import type { LoginRequest } from '../deploy/logins.ts';
+import type { Payload } from '../deploy/payload.ts';
+import type { Session } from '../deploy/session.ts';
+import type { Context, VmRequest } from '../driver/contract.ts';
+import type { Fields } from '../driver/data.ts';
+import { CloudError } from '../driver/errors.ts';
+import type { Endpoint, Machine } from '../driver/machine.ts';
+import { Redactor } from '../driver/secret.ts';
+import { now, within } from '../driver/time.ts';
+import { getsKey, type Build } from '../plan/apply.ts';
+import { instanceOf } from '../plan/sightings.ts';
+import { generateMinionKey, type KeyPair } from '../salt/key-pair.ts';
+import { waitForAddress } from './address.ts';
+import { deployReport } from './deploy-report.ts';
+import type { Step } from './events.ts';
+import type { AnyCloud } from './fleet.ts';
+import { guestOf, Guests } from './guests.ts';
+import type { VmOutcome } from './outcome.ts';
+import type { Run } from './run.ts';
+import { UndoStack } from './undo.ts';
+
+const CLOUD_CALL_SECONDS = 120;
+
+const STEP_NAMES: Readonly<Partial<Record<Step, string>>> = {
+  'wait-for-ip': 'wait for IP',
+  'file-map': 'file_map',
+  preflight: 'preflight_cmds',
+  script: 'deploy script',
+  finish: 'clearing the unfinished mark',
+  'inline-script': 'inline_script',
+};
+
+export interface VmJob {
+  readonly spec: VmSpec;
+  readonly build: Build;
+  /** Absent with `deploy: False`. */
+  readonly payload: Payload | undefined;
+  /** The nodes of the map, by name. */
+  readonly map: ReadonlyMap<string, VmSpec>;
+}
+
+/** Create, wait for an address, bootstrap, read again: the same for every driver. */
+class LifeCycle {
+  readonly #run: Run;
+  readonly #job: VmJob;
+  readonly #spec: VmSpec;
+  readonly #context: Context;
+  readonly #request: VmRequest<VmSpec['driverSettings']>;
+  readonly #undo = new UndoStack();
+  /** Hides this VM's private key, should its script print it. */
+  readonly #ownSecrets = new Redactor();
+  readonly #over = new AbortController();
+  #step: Step = 'create';
+  #unfinished: boolean;
+  #session: Session | undefined;
+
+  constructor(run: Run, job: VmJob) {
+    const { spec } = job;
+    this.#run = run;
+    this.#job = job;
+    this.#spec = spec;
+    this.#context = run.context(spec.name);
+    this.#unfinished = job.build.existing?.mark?.unfinished ?? false;
+    const mark = {
+      profile: spec.profile,
+      minionId: spec.settings.make_minion ? spec.minion.id : undefined,
+      unfinished: spec.settings.deploy,
+    };
+    this.#request = { name: spec.name, settings: spec.driverSettings, mark, endpoint: spec.endpoint };
+  }
+
+  async run(): Promise<VmOutcome> {
+    const [vm, started] = [this.#spec.name, now()];
+    try {
+      const result = await this.#steps();
+      for (const leftover of await this.#logOut()) this.#context.log('warning', leftover);
+      const undeployed = this.#spec.provider.driver.existingHosts ? 'login works' : 'created';
+      this.#run.options.emit({
+        type: 'done',
+        vm,
+        outcome: this.#job.payload ? 'deployed' : undeployed,
+        seconds: now() - started,
+      });
+      return { result, ok: true };
+    } catch (error) {
+      const step = STEP_NAMES[this.#step] ?? this.#step;
+      const cause =
+        error === this.#run.signal.reason
+          ? `interrupted during ${step}`
+          : `${step} failed: ${this.#run.describe(error)}`;
+      const leftovers = [...(await this.#undo.unwind(this.#context.log)), ...(await this.#logOut())];
+      const next = this.#unfinished
+        ? [`${vm} is marked unfinished; running this command again finishes it.`]
+        : [];
+      return this.#run.failure(vm, [cause, ...leftovers, ...next].join('\n'));
+    } finally {
+      this.#over.abort();
+    }
+  }
+
+  get #cloud(): AnyCloud {
+    return this.#run.fleet.cloud(this.#spec.provider);
+  }
+
+  async #steps(): Promise<Fields> {
+    const { payload } = this.#job;
+    const { existingHosts } = this.#spec.provider.driver;
+    const key = this.#startKey();
+    let machine = await this.#create();
+    let report: Fields = { deployed: false };
+    if (payload) {
+      const session = await this.#logIn(machine, 'bootstrap');
+      machine = await this.#bootstrap(machine, session, payload, key);
+      await runInlineScript(this.#remote(session));
+      report = deployReport(this.#spec, payload, session, await key);
+    } else if (existingHosts) {
+      await this.#logIn(machine, 'test');
+    } else if (this.#spec.settings.inline_script.length > 0) {
+      await runInlineScript(this.#remote(await this.#logIn(machine, 'commands')));
+    }
+    return existingHosts ? report : { ...(await this.#readAgain(machine)).details, ...report };
+  }
+
+  #enter(step: Step): void {
+    if (step !== this.#step || step === 'create')
+      this.#run.options.emit({ type: 'step', vm: this.#spec.name, step });
+    this.#step = step;
+  }
+
+  /** Starts first, so that the key is made while the VM boots. */
+  #startKey(): Promise<KeyPair | undefined> {
+    const { spec, payload } = this.#job;
+    if (!getsKey(spec)) return Promise.resolve(undefined);
+    const pending = payload?.suppliedKey
+      ? Promise.resolve(payload.suppliedKey)
+      : generateMinionKey(spec.settings.keysize, this.#over.signal);
+    pending.then(
+      ({ privateKey }) => privateKey && this.#ownSecrets.add(privateKey),
+      () => undefined,
+    );
+    return pending;
+  }
+
+  async #create(): Promise<Machine> {
+    const { existing } = this.#job.build;
+    const { existingHosts } = this.#spec.provider.driver;
+    if (existing && !existingHosts) return existing;
+    if (!existingHosts) this.#enter('create');
+    return this.#cloud.create(this.#request, {
+      ...this.#context,
+      onUndo: (what, undo) => this.#undo.add(what, undo),
+    });
+  }
+
+  /** A VM that never gets an address is a failed create. From then on the VM stays, whatever happens. */
+  async #endpoint(machine: Machine): Promise<Endpoint> {
+    const { settings } = this.#spec;
+    const keep = (): void => {
+      this.#undo.commit();
+      this.#unfinished ||= machine.mark?.unfinished ?? false;
+    };
+    let endpoint =
+      machine.endpoint ?? (settings.ssh_host === undefined ? undefined : { host: settings.ssh_host });
+    try {
+      if (!endpoint) this.#enter('wait-for-ip');
+      endpoint ??= {
+        host: await waitForAddress(
+          machine,
+          settings,
+          (context) => this.#cloud.read(machine, context),
+          this.#context,
+        ),
+      };
+    } catch (error) {
+      // An interrupt is no fault of the VM's, and the next run can finish it.
+      if (this.#run.signal.aborted) keep();
+      throw error;
+    }
+    keep();
+    return endpoint;
+  }
+
+  async #logIn(machine: Machine, purpose: LoginRequest['purpose']): Promise<Session> {
+    const endpoint = await this.#endpoint(machine);
+    this.#enter('login');
+    const spec = this.#spec;
+    this.#session = await (
+      await this.#run.logins()
+    ).open({
+      ...this.#context,
+      spec,
+      endpoint,
+      instance: instanceOf(spec.provider, machine.id),
+      purpose,
+      scrub: (text) => this.#run.options.redactor.scrub(this.#ownSecrets.scrub(text)),
+      onUnreachable: purpose === 'bootstrap' ? () => this.#wake() : undefined,
+    });
+    return this.#session;
+  }
+
+  async #wake(): Promise<number> {
+    const guests = new Guests(this.#run, this.#spec, undefined, this.#job.map);
+    try {
+      return (await this.#cloud.wake?.(this.#request, guests.context)) ?? 0;
+    } finally {
+      await guests.close();
+    }
+  }
+
+  #remote(session: Session): Remote {
+    const { name: vm, settings } = this.#spec;
+    const onLine = (line: string): void =>
+      settings.display_ssh_output
+        ? this.#run.options.emit({ type: 'output', vm, line })
+        : this.#context.log('debug', line);
+    return { ...this.#context, session, settings, onStep: (step) => this.#enter(step), onLine };
+  }
+
+  async #bootstrap(
+    created: Machine,
+    session: Session,
+    payload: Payload,
+    key: Promise<KeyPair | undefined>,
+  ): Promise<Machine> {
+    let machine = created;
+    const beforeChanges = async (): Promise<void> => {
+      const guest = guestOf(session, this.#run.signal);
+      const context = {
+        ...this.#context,
+        guest: () => Promise.resolve(guest),
+        hasCredentials: () => Promise.resolve(true),
+      };
+      machine = (await this.#cloud.enrol?.(this.#request, context)) ?? machine;
+      this.#unfinished = true;
+    };
+    await bootstrap({
+      ...this.#remote(session),
+      payload,
+      key,
+      force: this.#job.build.force,
+      beforeChanges,
+      beforeScript: (pair) => this.#accept(pair),
+    });
+
+    // The host has the key now. It stays accepted, and even an interrupt must not leave the mark on.
+    this.#undo.commit();
+    this.#step = 'finish';
+    await this.#bounded((context) => this.#cloud.finish(machine, context));
+    this.#unfinished = false;
+    return machine;
+  }
+
+  #accept(key: KeyPair | undefined): void {
+    if (!key) return;
+    const { keys } = this.#run;
+    const { id } = this.#spec.minion;
+    this.#undo.add(
+      `the accepted key of ${id}`,
+      keys.accept(id, key.publicKey, { replace: this.#job.build.replaceKey }),
+    );
+    for (const stale of keys.staleKeys(id)) this.#context.log('warning', stale);
+    const former = this.#job.build.existing?.mark?.minionId;
+    if (former !== undefined && former !== id && keys.isAccepted(former)) {
+      this.#context.log(
+        'warning',
+        `the key of its former minion id is still accepted: ${keys.pathOf(former)}`,
+      );
+    }
+  }
+
+  /** Addresses and states settle during the bootstrap. Failing to see that does not undo a success. */
+  async #readAgain(machine: Machine): Promise<Machine> {
+    this.#undo.commit();
+    try {
+      const current = await this.#bounded((context) => this.#cloud.read(machine, context), this.#run.signal);
+      if (!current) throw new CloudError('the cloud does not show it');
+      return current;
+    } catch (error) {
+      this.#context.log(
+        'warning',
+        `could not read the VM again, so its details may be out of date: ${this.#run.describe(error)}`,
+      );
+      return machine;
+    }
+  }
+
+  #bounded<T>(call: (context: Context) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const late = (): string => `no answer in ${CLOUD_CALL_SECONDS} s`;
+    return within({ seconds: CLOUD_CALL_SECONDS, signal, late }, (limit) =>
+      call({ ...this.#context, signal: limit }),
+    );
+  }
+
+  /** Resolves to a sentence about the uploads, if they may still be on the host. */
+  async #logOut(): Promise<string[]> {
+    const session = this.#session;
+    if (!session) return [];
+    const { directory, uploads } = session.options;
+    const tidy = await session.close();
+    if (directory !== undefined && uploads === undefined)
+      this.#context.log('warning', `keep_tmp leaves ${directory} on the host, with the minion's private key`);
+    if (tidy || uploads === undefined) return [];
+    return [
+      `The host did not confirm removing ${uploads}, which may hold the minion's private key. It does so by itself once it sees that the connection is gone.`,
+    ];
+  }
+}
+
+/** Takes one VM through its life cycle. A failure is its result, never an exception. */
+export function buildVm(run: Run, job: VmJob): Promise<VmOutcome> {
+  return new LifeCycle(run, job).run();
+}

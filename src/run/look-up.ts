@@ -1,0 +1,77 @@
+import type { Graph } from '../config/requires.ts';
+import type { VmSpec } from '../config/spec.ts';
+import { targetsByName, targetsOfMap, type Targets } from '../plan/targets.ts';
+import type { Survey } from './fleet.ts';
+import { specOf } from './guests.ts';
+import type { Run } from './run.ts';
+import { selectFromMap } from './selection.ts';
+
+/** Which existing machines a command means. */
+export interface Scope {
+  readonly names: readonly string[];
+  readonly map: string | undefined;
+  /** Look only on this profile's provider. */
+  readonly profile: string | undefined;
+}
+
+export interface LookedUp extends Targets {
+  readonly survey: Survey;
+  /** Typed names that matched nothing. A map node that has no machine is merely `absent`. */
+  readonly notFound: readonly string[];
+  readonly absent: readonly VmSpec[];
+  readonly graph: Graph;
+}
+
+async function inMap(run: Run, path: string, { names, profile }: Scope): Promise<LookedUp> {
+  const { graph, selected, unknown } = selectFromMap(run, path, names, 'manage');
+  const only = profile === undefined ? undefined : run.specs.providerOf(profile);
+  run.settle();
+  const specs = [...selected].filter(({ provider }) => !only || provider === only);
+  const survey = await run.fleet.survey(
+    specs.map(({ provider }) => provider),
+    specs.map(({ name }) => name),
+  );
+  const targets = targetsOfMap(
+    specs.filter(({ provider }) => !survey.failures.has(provider.id)),
+    survey.sightings,
+  );
+  const missing = new Set(targets.missing);
+  return {
+    ...targets,
+    survey,
+    graph,
+    notFound: unknown,
+    absent: specs.filter(({ name }) => missing.has(name)),
+  };
+}
+
+async function byName(run: Run, { names, profile }: Scope): Promise<LookedUp> {
+  const only = profile === undefined || run.site.files.failed ? undefined : run.specs.providerOf(profile);
+  run.settle();
+  const providers = only ? [only] : run.specs.providers;
+  let survey = await run.fleet.survey(providers, names);
+  let targets = targetsByName(names, run.fleet.distinct(survey.sightings));
+  // A word that is no VM's name may be an id, which only a whole listing shows.
+  if (targets.missing.length > 0 && survey.failures.size === 0 && !survey.whole) {
+    survey = await run.fleet.survey(providers);
+    targets = targetsByName(names, run.fleet.distinct(survey.sightings));
+  }
+  // The profiles that made these machines are in use now, so their faults stop the run.
+  for (const target of targets.found) specOf(run, target);
+  run.settle();
+  return { ...targets, survey, graph: new Map(), notFound: targets.missing, absent: [] };
+}
+
+export function lookUp(run: Run, scope: Scope): Promise<LookedUp> {
+  return scope.map === undefined ? byName(run, scope) : inMap(run, scope.map, scope);
+}
+
+export const NARROWING_ADVICE = '; -p PROFILE looks only on the provider of that profile';
+
+/** Logs what could not be acted on. */
+export function reportUnmatched(run: Run, { notFound, ambiguous, survey }: LookedUp, scope: Scope): void {
+  for (const [id, reason] of survey.failures) run.log('error', `cannot list the VMs of ${id}: ${reason}`);
+  for (const name of notFound)
+    run.log('error', `${name} ${scope.map === undefined ? 'was not found' : 'is not a node of this map'}`);
+  for (const message of ambiguous.values()) run.log('error', message);
+}

@@ -1,0 +1,42 @@
+import type { ProviderSpec } from '../config/spec.ts';
+import type { Data, Mapping } from '../driver/data.ts';
+import type { Sighting } from '../plan/sightings.ts';
+
+/** The one document that a command prints, and whether everything asked for was done. */
+export interface Outcome {
+  readonly result: Mapping;
+  readonly ok: boolean;
+}
+
+/** The same for one VM. */
+export interface VmOutcome {
+  readonly result: Data;
+  readonly ok: boolean;
+}
+
+export const NOT_STARTED: VmOutcome = { result: { Error: 'not started: interrupted' }, ok: false };
+
+/** Builds `{alias: {driver: {name: result}}}`. */
+export class ByProvider {
+  readonly #aliases = new Map<string, Map<string, Map<string, Data>>>();
+
+  add({ alias, driverName }: ProviderSpec, name: string, result: Data): void {
+    const drivers = this.#aliases.get(alias) ?? new Map<string, Map<string, Data>>();
+    const names = drivers.get(driverName) ?? new Map<string, Data>();
+    this.#aliases.set(alias, drivers.set(driverName, names.set(name, result)));
+  }
+
+  /** A second VM of the same name is told apart by its id, so that neither hides the other. */
+  addMachine({ provider, machine }: Sighting, result: Data): void {
+    const taken = this.#aliases.get(provider.alias)?.get(provider.driverName)?.has(machine.name);
+    this.add(provider, taken ? `${machine.name} (${machine.id})` : machine.name, result);
+  }
+
+  /** The document, with any further top-level entries that have something in them. */
+  with(extra: Readonly<Record<string, readonly string[] | ReadonlyMap<string, Data>>> = {}): Mapping {
+    const filled = Object.entries(extra).filter(
+      ([, value]) => ('size' in value ? value.size : value.length) > 0,
+    );
+    return new Map<string, Data>([...this.#aliases, ...filled]);
+  }
+}

@@ -1,0 +1,53 @@
+import { ConfigError } from '../config/diagnostics.ts';
+import type { Fields } from '../driver/data.ts';
+import type { Machine } from '../driver/machine.ts';
+import { ambiguity, byName } from '../plan/sightings.ts';
+import { lookUp, reportUnmatched } from './look-up.ts';
+import { ByProvider, type Outcome } from './outcome.ts';
+import type { Run } from './run.ts';
+
+export type Detail = 'min' | 'summary' | 'full' | 'select';
+
+function pick(fields: Fields, names: readonly string[]): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([name]) => names.includes(name)));
+}
+
+/** How to print a machine at this level of detail. */
+export function viewOf(run: Run, detail: Detail): (machine: Machine) => Fields {
+  if (detail === 'min') return ({ summary }) => pick(summary, ['id', 'state']);
+  if (detail === 'summary') return ({ summary }) => summary;
+  if (detail === 'full') return ({ details }) => details;
+  const selection = run.site.settings['query.selection'];
+  if (!selection)
+    throw new ConfigError(
+      "a select query needs a list of fields: set 'query.selection' in the main configuration",
+    );
+  return ({ summary, details }) => pick({ ...summary, ...details }, selection);
+}
+
+/** `-Q`, `-F` and `-S` on every provider. One that fails is named, and the others are still shown. */
+export async function queryAll(run: Run, detail: Detail): Promise<Outcome> {
+  run.settle();
+  const view = viewOf(run, detail);
+  const { sightings, failures } = await run.fleet.survey(run.specs.providers);
+  const machines = run.fleet.distinct(sightings);
+  for (const [id, reason] of failures) run.log('error', `cannot list the VMs of ${id}: ${reason}`);
+  for (const [name, namesakes] of byName(machines))
+    if (namesakes.length > 1) run.log('warning', ambiguity(name, namesakes));
+  const document = new ByProvider();
+  for (const sighting of machines) document.addMachine(sighting, view(sighting.machine));
+  return { result: document.with({ Errors: failures }), ok: failures.size === 0 };
+}
+
+/** The same for the nodes of a map. */
+export async function queryMap(run: Run, detail: Detail, map: string): Promise<Outcome> {
+  const scope = { map, names: [], profile: undefined };
+  const lookedUp = await lookUp(run, scope);
+  const view = viewOf(run, detail);
+  reportUnmatched(run, lookedUp, scope);
+  const document = new ByProvider();
+  for (const target of lookedUp.found) document.addMachine(target, view(target.machine));
+  for (const { provider, name } of lookedUp.absent) document.add(provider, name, 'Absent');
+  const errors = new Map([...lookedUp.survey.failures, ...lookedUp.ambiguous]);
+  return { result: document.with({ Errors: errors }), ok: errors.size === 0 };
+}

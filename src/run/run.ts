@@ -1,0 +1,129 @@
+import { join } from 'node:path';
+import { wholeFile } from '../config/files.ts';
+import type { Site } from '../config/site.ts';
+import { SpecBuilder } from '../config/spec.ts';
+import type { Logins } from '../deploy/logins.ts';
+import type { Context, LogLevel } from '../driver/contract.ts';
+import { CloudError, codeOf, messageOf } from '../driver/errors.ts';
+import type { Redactor } from '../driver/secret.ts';
+import { KeyStore } from '../salt/key-store.ts';
+import { HostKeys } from '../ssh/host-keys.ts';
+import type { LocalUser } from '../ssh/routes.ts';
+import { child } from '../yaml/tree.ts';
+import { writeProblem, type Directories } from './directories.ts';
+import type { Proposal, RunEvent } from './events.ts';
+import { Fleet } from './fleet.ts';
+import type { VmOutcome } from './outcome.ts';
+
+export interface RunOptions {
+  readonly site: Site;
+  readonly directories: Directories;
+  readonly user: LocalUser;
+  readonly redactor: Redactor;
+  /** `--replace-key` */
+  readonly replaceKey: boolean;
+  /** Aborts on the first interrupt. */
+  readonly signal: AbortSignal;
+  readonly emit: (event: RunEvent) => void;
+  readonly confirm: (proposal: Proposal) => Promise<boolean>;
+}
+
+/** What every operation of one command shares. It reaches people only through `emit` and `confirm`. */
+export class Run {
+  readonly options: RunOptions;
+  readonly site: Site;
+  readonly signal: AbortSignal;
+  readonly specs: SpecBuilder;
+  readonly fleet: Fleet;
+  readonly keys: KeyStore;
+  readonly hostKeys: HostKeys;
+  #logins: Promise<Logins> | undefined;
+
+  private constructor(options: RunOptions, specs: SpecBuilder) {
+    const { site, directories } = options;
+    this.options = options;
+    this.site = site;
+    this.signal = options.signal;
+    this.specs = specs;
+    this.keys = new KeyStore(directories.pki);
+    this.hostKeys = new HostKeys(directories.cache, options.replaceKey);
+    this.fleet = new Fleet(
+      site,
+      { cache: directories.cache, besideKeys: join(directories.pki, 'cloudctl') },
+      this.context(),
+      (error) => this.describe(error),
+    );
+  }
+
+  static async start(options: RunOptions): Promise<Run> {
+    return new Run(options, await SpecBuilder.open(options.site));
+  }
+
+  /** How many VMs may be in flight. */
+  get width(): number {
+    return this.site.settings.parallel ? this.site.settings.pool_size : 1;
+  }
+
+  /** Loaded on first use, so that a listing never pays for SSH. */
+  logins(): Promise<Logins> {
+    return (this.#logins ??= import('../deploy/logins.ts').then(
+      ({ Logins }) => new Logins(this.options.user, this.hostKeys),
+    ));
+  }
+
+  async close(): Promise<void> {
+    await (await this.#logins)?.close();
+  }
+
+  /** Shows the warnings about the configuration so far, and throws if it has errors. */
+  settle(): void {
+    this.site.diagnostics.settle(({ severity, text }) => this.log(severity, text));
+  }
+
+  /** Finds out now, and not after a VM is made or gone, that its key cannot be stored or removed. */
+  requireWritable(): void {
+    const { pki, cache } = this.options.directories;
+    for (const [setting, path] of [
+      ['pki_dir', pki],
+      ['pki_dir', join(pki, 'minions')],
+      ['cachedir', cache],
+    ] as const) {
+      const problem = writeProblem(path);
+      if (problem === undefined) continue;
+      const place = child(this.site.base, setting) ?? wholeFile(this.site.directory);
+      this.site.diagnostics.error(
+        place,
+        `cannot write to ${setting} ${path}: ${problem}; run with sudo, or set ${setting}`,
+      );
+      return;
+    }
+  }
+
+  log(level: LogLevel, message: string, vm?: string): void {
+    this.options.emit({ type: 'log', level, message: this.options.redactor.scrub(message), vm });
+  }
+
+  context(vm?: string, signal: AbortSignal = this.signal): Context {
+    return { signal, log: (level, message) => this.log(level, message, vm) };
+  }
+
+  /** An error's message, fit to print. The stack of an unexpected one goes to the debug log. */
+  describe(error: unknown): string {
+    if (
+      error instanceof Error &&
+      !(error instanceof CloudError) &&
+      codeOf(error) === undefined &&
+      error !== this.signal.reason
+    ) {
+      this.log('debug', error.stack ?? error.message);
+    }
+    return this.options.redactor.scrub(messageOf(error));
+  }
+
+  /** Reports that one VM failed, and gives its result. */
+  failure(vm: string, text: string): VmOutcome {
+    const message = this.options.redactor.scrub(text);
+    this.options.emit({ type: 'failed', vm, message });
+    return { result: { Error: message }, ok: false };
+  }
+}

@@ -1,0 +1,39 @@
+import type { Context } from '../driver/contract.ts';
+import { messageOf } from '../driver/errors.ts';
+import { within } from '../driver/time.ts';
+
+const UNDO_SECONDS = 600;
+
+/** What to take back if a VM's life cycle fails at this point. */
+export class UndoStack {
+  #entries: { what: string; undo: (context: Context) => Promise<void> | void }[] = [];
+
+  add(what: string, undo: (context: Context) => Promise<void> | void): void {
+    this.#entries.push({ what, undo });
+  }
+
+  /** What has been done so far is to stay, whatever happens next. */
+  commit(): void {
+    this.#entries = [];
+  }
+
+  /**
+   * Undoes everything, newest first. Each has a deadline of its own and ignores an interrupt. Resolves
+   * to a sentence about each thing that is left behind.
+   */
+  async unwind(log: Context['log']): Promise<string[]> {
+    const leftBehind: string[] = [];
+    for (const { what, undo } of this.#entries.splice(0).toReversed()) {
+      try {
+        await within(
+          { seconds: UNDO_SECONDS, late: () => `no answer in ${UNDO_SECONDS} s` },
+          async (signal) => undo({ signal, log }),
+        );
+        log('info', `removed ${what}`);
+      } catch (error) {
+        leftBehind.push(`Left behind: ${what} (${messageOf(error)})`);
+      }
+    }
+    return leftBehind;
+  }
+}
