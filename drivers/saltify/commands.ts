@@ -1,0 +1,43 @@
+import { CloudError, type Guest } from 'cloudctl/driver';
+
+const SYSTEM_PATH = 'PATH=$PATH:/sbin:/usr/sbin';
+
+export const REBOOT = `${SYSTEM_PATH}; shutdown -r now || reboot`;
+export const SHUT_DOWN = `${SYSTEM_PATH}; shutdown -h now || poweroff`;
+
+/** As in salt-cloud, the service keeps running and the package stays. */
+export const REMOVE_CONFIG = `${SYSTEM_PATH}
+has() { command -v "$1" >/dev/null 2>&1; }
+setting() {
+  value=$(has salt-call && salt-call --local --log-level=quiet --out=newline_values_only config.get "$1" 2>/dev/null)
+  case $value in /?*) echo "$value";; *) echo "$2";; esac
+}
+config=$(setting conf_file /etc/salt/minion)
+keys=$(setting pki_dir /etc/salt/pki/minion)
+
+if has systemctl; then
+  if systemctl is-enabled salt-minion >/dev/null 2>&1; then systemctl disable salt-minion || exit; fi
+elif [ -e /etc/init.d/salt-minion ]; then
+  if has update-rc.d; then update-rc.d salt-minion disable
+  elif has chkconfig; then chkconfig salt-minion off
+  elif has rc-update; then rc-update del salt-minion
+  fi || exit
+fi
+
+rm -f -- "$config" || exit
+# A pki_dir by another name may be shared with a master, or with anything else.
+case \${keys%/} in
+  */minion) rm -rf -- "$keys";;
+  *) rm -f -- "$keys/minion.pem" "$keys/minion.pub" "$keys/minion_master.pub" "$keys/master_sign.pub";;
+esac`;
+
+export async function mustRun(
+  guest: Guest,
+  what: string,
+  script: string,
+  options?: { mayDisconnect: boolean },
+): Promise<void> {
+  const { status, lines } = await guest.run(script, options);
+  if (status !== 0)
+    throw new CloudError([`could not ${what} (exit status ${status})`, ...lines.slice(-5)].join('\n  '));
+}

@@ -1,0 +1,39 @@
+import { ipsOf, kindByRange, type Address, type Machine } from 'cloudctl/driver';
+import type { Host } from './records.ts';
+
+function classified(ips: readonly string[]): Address[] {
+  const ordered = [...ips.filter((ip) => !ip.includes(':')), ...ips.filter((ip) => ip.includes(':'))];
+  return ordered.flatMap((ip) => {
+    const kind = kindByRange(ip);
+    return kind ? { ip, kinds: [kind] } : [];
+  });
+}
+
+/** A host in the shape that salt-cloud lists it. Its name is its identity. */
+export function machineOf(host: Host): Machine {
+  const addresses = classified(host.addresses);
+  const summary = {
+    id: host.minion_id ?? host.name,
+    image: host.profile,
+    size: '',
+    state: host.unfinished ? 'unfinished' : 'running',
+    private_ips: ipsOf(addresses, 'private'),
+    public_ips: ipsOf(addresses, 'public'),
+  };
+  return {
+    id: host.name,
+    name: host.name,
+    power: 'running',
+    addresses,
+    endpoint: { host: host.host, port: host.port, username: host.username },
+    mark: { profile: host.profile, minionId: host.minion_id, unfinished: host.unfinished },
+    scope: host.provider,
+    summary,
+    details: {
+      ...host.facts,
+      ssh_host: host.host,
+      'salt-cloud': { driver: 'saltify', provider: `${host.provider}:saltify`, profile: host.profile },
+      ...summary,
+    },
+  };
+}
