@@ -15,8 +15,11 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  // These two find files of their own at run time.
-  external: ['ssh2', 'pino'],
+  // ssh2 works without its optional native parts, and uses __dirname only to find a Windows helper.
+  external: ['cpu-features', '*.node'],
+  define: { __dirname: 'import.meta.dirname' },
+  minifyWhitespace: true,
+  minifySyntax: true,
   // Bundled CommonJS packages still call require() for Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module';\nconst require = requireFrom(import.meta.url);",

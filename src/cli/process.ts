@@ -15,10 +15,15 @@ setMaxListeners(0, interrupt.signal);
 let interruptedAt: number | undefined;
 let broken = false;
 
+async function leaveAtOnce(): Promise<void> {
+  if (!(await import('../salt/key-pair.ts')).isGenerating()) process.exit(EXIT.interrupted);
+  // Dying of the signal does not wait for the key, and a shell reports the same 130.
+  process.removeAllListeners('SIGINT').kill(process.pid, 'SIGINT');
+}
+
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
   process.on(signal, () => {
-    if (interruptedAt !== undefined && performance.now() - interruptedAt > ECHO_MS)
-      process.exit(EXIT.interrupted);
+    if (interruptedAt !== undefined && performance.now() - interruptedAt > ECHO_MS) void leaveAtOnce();
     if (interruptedAt !== undefined) return;
     interruptedAt = performance.now();
     process.stderr.write('\nInterrupted: stopping and cleaning up. Interrupt again to leave at once.\n');

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { COMMAND_LINE } from '../config/files.ts';
 import type { VmSpec } from '../config/spec.ts';
-import type { Payload } from '../deploy/payload.ts';
 import type { Data } from '../driver/data.ts';
 import { getsKey, planApply, planHard, type Verdict } from '../plan/apply.ts';
 import type { Sighting } from '../plan/sightings.ts';
@@ -10,7 +9,7 @@ import { complete } from './fleet.ts';
 import { specOf } from './guests.ts';
 import { buildVm } from './life-cycle.ts';
 import { NOT_STARTED, type Outcome, type VmOutcome } from './outcome.ts';
-import { preparePayloads } from './prepare.ts';
+import { prepare, type Prepared } from './prepare.ts';
 import type { Run } from './run.ts';
 import { runSchedule } from './runner.ts';
 import { nodesByName, selectFromMap, selectFromProfile, type Selection } from './selection.ts';
@@ -48,7 +47,7 @@ async function execute(
   run: Run,
   { graph }: Selection,
   plan: Plan,
-  payloads: ReadonlyMap<VmSpec, Payload>,
+  { payloads, keys }: Prepared,
   onExisting: (spec: VmSpec, under: string) => VmOutcome,
 ): Promise<Map<string, VmOutcome>> {
   const map = nodesByName(graph);
@@ -67,7 +66,7 @@ async function execute(
       if (verdict?.kind === 'build')
         outcomes.set(
           spec.name,
-          await buildVm(run, { spec, build: verdict, payload: payloads.get(spec), map }),
+          await buildVm(run, { spec, build: verdict, payload: payloads.get(spec), keys, map }),
         );
       return outcomes.get(spec.name)?.ok ?? false;
     },
@@ -104,11 +103,11 @@ export async function createFromProfile(
   names: readonly string[],
 ): Promise<Outcome> {
   const selection = selectFromProfile(run, profile, names);
-  const payloads = await preparePayloads(run, selection.selected);
+  const prepared = await prepare(run, selection.selected);
   run.settle();
   const { plan } = await makePlan(run, selection, false);
   return total(
-    await execute(run, selection, plan, payloads, ({ name }, under) =>
+    await execute(run, selection, plan, prepared, ({ name }, under) =>
       run.failure(name, `${name} already exists under ${under}`),
     ),
   );
@@ -153,7 +152,7 @@ export async function applyMap(
   hard: boolean,
 ): Promise<Outcome> {
   const selection = selectFromMap(run, path, names, 'create');
-  const payloads = await preparePayloads(run, selection.selected);
+  const prepared = await prepare(run, selection.selected);
   if (hard && !run.site.settings.enable_hard_maps) {
     run.site.diagnostics.error(
       COMMAND_LINE,
@@ -189,7 +188,7 @@ export async function applyMap(
     (name) => [name, run.failure(name, `${name} is not a node of this map`)] as const,
   );
   const outcomes = new Map([
-    ...(await execute(run, selection, plan, payloads, () => ALREADY_RUNNING)),
+    ...(await execute(run, selection, plan, prepared, () => ALREADY_RUNNING)),
     ...unknown,
   ]);
   await destroyUnmapped(run, victims, selection, outcomes);

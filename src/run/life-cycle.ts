@@ -9,14 +9,15 @@ import { CloudError } from '../driver/errors.ts';
 import type { Endpoint, Machine } from '../driver/machine.ts';
 import { Redactor } from '../driver/secret.ts';
 import { now, within } from '../driver/time.ts';
-import { getsKey, type Build } from '../plan/apply.ts';
+import type { Build } from '../plan/apply.ts';
 import { instanceOf } from '../plan/sightings.ts';
-import { generateMinionKey, type KeyPair } from '../salt/key-pair.ts';
+import type { KeyPair } from '../salt/key-pair.ts';
 import { waitForAddress } from './address.ts';
 import { deployReport } from './deploy-report.ts';
 import type { Step } from './events.ts';
 import type { AnyCloud } from './fleet.ts';
 import { guestOf, Guests } from './guests.ts';
+import type { MinionKeys } from './minion-keys.ts';
 import type { VmOutcome } from './outcome.ts';
 import type { Run } from './run.ts';
 import { UndoStack } from './undo.ts';
@@ -37,6 +38,7 @@ export interface VmJob {
   readonly build: Build;
   /** Absent with `deploy: False`. */
   readonly payload: Payload | undefined;
+  readonly keys: MinionKeys;
   /** The nodes of the map, by name. */
   readonly map: ReadonlyMap<string, VmSpec>;
 }
@@ -131,13 +133,9 @@ class LifeCycle {
 
   /** Starts first, so that the key is made while the VM boots. */
   #startKey(): Promise<KeyPair | undefined> {
-    const { spec, payload } = this.#job;
-    if (!getsKey(spec)) return Promise.resolve(undefined);
-    const pending = payload?.suppliedKey
-      ? Promise.resolve(payload.suppliedKey)
-      : generateMinionKey(spec.settings.keysize, this.#over.signal);
+    const pending = this.#job.keys.make(this.#spec, this.#job.payload?.suppliedKey, this.#over.signal);
     pending.then(
-      ({ privateKey }) => privateKey && this.#ownSecrets.add(privateKey),
+      (key) => key?.privateKey && this.#ownSecrets.add(key.privateKey),
       () => undefined,
     );
     return pending;
@@ -235,13 +233,20 @@ class LifeCycle {
       machine = (await this.#cloud.enrol?.(this.#request, context)) ?? machine;
       this.#unfinished = true;
     };
+    const beforeScript = (pair: KeyPair | undefined): void => {
+      if (pair)
+        this.#undo.add(
+          `the accepted key of ${this.#spec.minion.id}`,
+          this.#job.keys.accept(this.#spec, this.#job.build, pair, this.#context.log),
+        );
+    };
     await bootstrap({
       ...this.#remote(session),
       payload,
       key,
       force: this.#job.build.force,
       beforeChanges,
-      beforeScript: (pair) => this.#accept(pair),
+      beforeScript,
     });
 
     // The host has the key now. It stays accepted, and even an interrupt must not leave the mark on.
@@ -250,24 +255,6 @@ class LifeCycle {
     await this.#bounded((context) => this.#cloud.finish(machine, context));
     this.#unfinished = false;
     return machine;
-  }
-
-  #accept(key: KeyPair | undefined): void {
-    if (!key) return;
-    const { keys } = this.#run;
-    const { id } = this.#spec.minion;
-    this.#undo.add(
-      `the accepted key of ${id}`,
-      keys.accept(id, key.publicKey, { replace: this.#job.build.replaceKey }),
-    );
-    for (const stale of keys.staleKeys(id)) this.#context.log('warning', stale);
-    const former = this.#job.build.existing?.mark?.minionId;
-    if (former !== undefined && former !== id && keys.isAccepted(former)) {
-      this.#context.log(
-        'warning',
-        `the key of its former minion id is still accepted: ${keys.pathOf(former)}`,
-      );
-    }
   }
 
   /** Addresses and states settle during the bootstrap. Failing to see that does not undo a success. */

@@ -4,6 +4,7 @@ import type { Payload } from '../deploy/payload.ts';
 import { CloudError, SettingError } from '../driver/errors.ts';
 import { localPath } from '../driver/text.ts';
 import { child } from '../yaml/tree.ts';
+import { MinionKeys } from './minion-keys.ts';
 import type { Run } from './run.ts';
 
 const CREDENTIAL_SETTINGS = [
@@ -15,6 +16,11 @@ const CREDENTIAL_SETTINGS = [
   'ssh_agent',
 ];
 
+export interface Prepared {
+  readonly payloads: ReadonlyMap<VmSpec, Payload>;
+  readonly keys: MinionKeys;
+}
+
 function logsIn({ settings, provider }: VmSpec): boolean {
   return settings.deploy || settings.inline_script.length > 0 || provider.driver.existingHosts === true;
 }
@@ -23,8 +29,10 @@ function logsIn({ settings, provider }: VmSpec): boolean {
  * Checks all that can be checked on this machine, before any VM is made: scripts, files, keys and
  * directories. Problems join those of the configuration.
  */
-export async function preparePayloads(run: Run, specs: ReadonlySet<VmSpec>): Promise<Map<VmSpec, Payload>> {
+export async function prepare(run: Run, specs: ReadonlySet<VmSpec>): Promise<Prepared> {
   const { site } = run;
+  const keys = new MinionKeys(run.keys);
+  keys.startFirst(specs, run.options.replaceKey, run.signal);
   const { diagnostics } = site;
   const searchPath = site.settings.deploy_scripts_search_path.map((path) =>
     localPath(path, { ...site, cwd: site.directory }),
@@ -67,5 +75,5 @@ export async function preparePayloads(run: Run, specs: ReadonlySet<VmSpec>): Pro
     }
   }
   if (logins) run.requireWritable();
-  return payloads;
+  return { payloads, keys };
 }

@@ -38,6 +38,11 @@ export function generateMinionKey(bits: number, signal: AbortSignal): Promise<Ke
   });
 }
 
+/** Whether a key is being generated, which `process.exit` would wait for. */
+export function isGenerating(): boolean {
+  return generator.activeCount > 0;
+}
+
 function parsed<T>(setting: string, parse: () => T): T {
   try {
     return parse();

@@ -25,10 +25,10 @@ export class KeyStore {
     return this.#exists(this.pathOf(id));
   }
 
-  /** A sentence for each key of this id that is waiting or turned away, which would keep the minion out or confuse. */
-  staleKeys(id: string): string[] {
+  /** A sentence for each other key of this id that is waiting or was turned away. */
+  staleKeys(id: string, publicKey: string): string[] {
     return Object.entries(OTHER_STATES)
-      .filter(([state]) => this.#exists(this.pathOf(id, state)))
+      .filter(([state]) => ![undefined, publicKey].includes(this.#text(this.pathOf(id, state))))
       .map(
         ([state, word]) =>
           `the master also holds a ${word} key for '${id}', from another machine or an earlier one; remove ${this.pathOf(id, state)}`,
@@ -52,7 +52,7 @@ export class KeyStore {
           : error;
       }
       const pending = this.pathOf(id, 'minions_pre');
-      if (unlessMissing(() => readFileSync(pending, 'utf8'))?.trim() === publicKey) rmSync(pending);
+      if (this.#text(pending) === publicKey) rmSync(pending);
       return before;
     });
     return () =>
@@ -68,6 +68,10 @@ export class KeyStore {
   remove(id: string): void {
     const path = this.pathOf(id);
     this.#attempt('remove the key at', path, () => rmSync(path, { force: true }));
+  }
+
+  #text(path: string): string | undefined {
+    return this.#attempt('read', path, () => unlessMissing(() => readFileSync(path, 'utf8'))?.trim());
   }
 
   #exists(path: string): boolean {
