@@ -6,7 +6,10 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import ssh2 from 'ssh2';
 
 function newKey() {
-  return generateKeyPairSync('ec', { namedCurve: 'prime256v1' }).privateKey.export({ type: 'sec1', format: 'pem' });
+  return generateKeyPairSync('ec', { namedCurve: 'prime256v1' }).privateKey.export({
+    type: 'sec1',
+    format: 'pem',
+  });
 }
 
 /** Writes a private key to `path`. Only its holder can log in to the hosts that are given the result. */
@@ -18,13 +21,18 @@ export function makeLoginKey(path) {
 
 function authenticate(attempt, key) {
   const known = attempt.method === 'publickey' && attempt.key.data.equals(key.getPublicSSH());
-  if (known && (!attempt.signature || key.verify(attempt.blob, attempt.signature, attempt.hashAlgo) === true)) attempt.accept();
+  if (known && (!attempt.signature || key.verify(attempt.blob, attempt.signature, attempt.hashAlgo) === true))
+    attempt.accept();
   else attempt.reject(['publickey']);
 }
 
 function runCommand(channel, command, home) {
   // As under sshd, the command leads a session of its own, and loses its input when the client goes.
-  const child = spawn('/bin/sh', ['-c', command], { cwd: home, env: { PATH: process.env.PATH, HOME: home }, detached: true });
+  const child = spawn('/bin/sh', ['-c', command], {
+    cwd: home,
+    env: { PATH: process.env.PATH, HOME: home },
+    detached: true,
+  });
   child.stdin.on('error', () => undefined);
   channel.pipe(child.stdin);
   channel.on('close', () => child.stdin.end());
@@ -44,7 +52,9 @@ export async function startHost(home, loginKey, port = 0) {
   const server = new ssh2.Server({ hostKeys: [newKey()] }, (client) => {
     clients.add(client.setNoDelay(true));
     client.on('error', () => undefined).on('close', () => clients.delete(client));
-    client.on('authentication', (attempt) => authenticate(attempt, loginKey)).on('ready', () => host.logins++);
+    client
+      .on('authentication', (attempt) => authenticate(attempt, loginKey))
+      .on('ready', () => host.logins++);
     client.on('session', (accept) => {
       accept()
         .on('pty', (agree) => agree())

@@ -1,6 +1,6 @@
 import { Command, CommanderError, Option } from 'commander';
 import type { TypedSetting } from '../config/site.ts';
-import { spellOut, UsageError } from './abbreviations.ts';
+import { spellOut } from './abbreviations.ts';
 import { FLAG_GROUPS, FLAGS, type Flag } from './flags.ts';
 
 const EXAMPLES = `
@@ -12,6 +12,10 @@ Examples:
   cloudctl -d web1                 destroy it, and remove its key
 
 Exit codes: 0 done, 1 something failed or was declined, 64 bad usage or configuration, 130 interrupted.`;
+
+export class UsageError extends Error {
+  override readonly name: string = 'UsageError';
+}
 
 /** What was typed. If `problem` is set, the rest is only as much as could be made out. */
 export class CommandLine {
@@ -29,17 +33,21 @@ export class CommandLine {
       .exitOverride()
       .configureOutput({ outputError: () => undefined });
     for (const flag of FLAGS) this.#declare(flag);
+    let ambiguity: string | undefined;
+    const words = spellOut(argv, (message) => (ambiguity ??= message));
     try {
-      this.words = program.parse(spellOut(argv), { from: 'user' }).args;
+      this.words = program.parse(words, { from: 'user' }).args;
       const refused = FLAGS.find(({ status, long }) => status === 'refused' && this.has(long[0]));
       if (refused) throw new UsageError(`--${refused.long[0]} ${refused.help}`);
     } catch (error) {
       if (!(error instanceof CommanderError || error instanceof UsageError)) throw error;
       // An unknown flag is quoted with its value, which could be a secret.
-      this.problem = error.message
-        .replace(/^error: /, '')
-        .replace(/^(unknown option '[^=']*)=.*'/s, "$1'")
-        .replace('\n', ' ');
+      this.problem =
+        ambiguity ??
+        error.message
+          .replace(/^error: /, '')
+          .replace(/^(unknown option '[^=']*)=.*'/s, "$1'")
+          .replace('\n', ' ');
     }
   }
 

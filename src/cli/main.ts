@@ -1,7 +1,6 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { render } from '../output/outputters.ts';
-import { UsageError } from './abbreviations.ts';
-import { CommandLine } from './command-line.ts';
+import { CommandLine, UsageError } from './command-line.ts';
 import { EXIT, type Host } from './host.ts';
 import { chooseOperation, type Operation } from './operation.ts';
 

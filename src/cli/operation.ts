@@ -1,8 +1,7 @@
 import type { Arguments } from '../driver/contract.ts';
 import type { Scope } from '../run/look-up.ts';
 import type { Detail } from '../run/query.ts';
-import { UsageError } from './abbreviations.ts';
-import type { CommandLine } from './command-line.ts';
+import { UsageError, type CommandLine } from './command-line.ts';
 
 export type Operation =
   | { readonly kind: 'dump' }

@@ -15,9 +15,11 @@ import {
   type ScalarNode,
 } from '../yaml/tree.ts';
 import { COMMAND_LINE, wholeFile } from './files.ts';
+import { vmSettings } from './settings/vm.ts';
 import type { Site } from './site.ts';
 
 const MAX_NODES = 50_000;
+const MAPPING_SETTINGS = new Set(['minion', 'grains', 'file_map', 'script_env', 'devices']);
 const OLD_SPELLING = /^map_(grains|master|minion|volumes|requires)$/;
 
 /** One VM as a map, or `-p`, asks for it. */
@@ -30,7 +32,7 @@ export interface MapNode {
 function locate(path: string, site: Site): string {
   if (!path.startsWith('salt://')) return localPath(path, site);
   const candidates = (site.settings.file_roots['base'] ?? []).map((root) =>
-    join(root, path.slice('salt://'.length)),
+    join(localPath(root, site), path.slice('salt://'.length)),
   );
   return candidates.find((candidate) => existsSync(candidate)) ?? candidates[0] ?? path;
 }
@@ -55,6 +57,15 @@ function render(path: string, text: string, { files }: Site): string | undefined
     return text;
   }
   return undefined;
+}
+
+/** `minion:` or `deploy: False` level with a node's name is valid YAML, and would make a VM of that name. */
+function isSlippedSetting({ key, value }: Entry): boolean {
+  const isFlag = value.kind === 'scalar' && typeof value.value === 'boolean';
+  // `gateway` and `master` are left out: VMs are really called that.
+  return isFlag
+    ? Object.hasOwn(vmSettings, key.text)
+    : value.kind === 'mapping' && MAPPING_SETTINGS.has(key.text);
 }
 
 class MapReader {
@@ -96,7 +107,19 @@ class MapReader {
     if (item.kind === 'list') {
       this.#site.diagnostics.error(item, 'a node is a name, or a name with a mapping of settings below it');
     } else if (item.kind === 'mapping') {
-      for (const entry of item.entries.values()) this.#add(profile, entry.key, this.#overrides(entry));
+      let previous: Entry | undefined;
+      for (const entry of item.entries.values()) {
+        if (previous && isNull(previous.value) && isSlippedSetting(entry)) {
+          const advice = `indent it further to make it a setting of '${previous.key.text}'`;
+          this.#site.diagnostics.error(
+            entry.key,
+            `'${entry.key.text}' would be a node of its own; ${advice}`,
+          );
+          continue;
+        }
+        this.#add(profile, entry.key, this.#overrides(entry));
+        previous = entry;
+      }
     } else if (!isNull(item)) {
       this.#add(profile, item, mappingAt(item));
     }

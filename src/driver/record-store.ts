@@ -51,7 +51,7 @@ export class RecordStore<T extends object> {
     return attempt('read', path, () => {
       const text = unlessMissing(() => readFileSync(path, 'utf8'));
       if (text === undefined) return undefined;
-      const stored: unknown = JSON.parse(text);
+      const stored = parseJson(text);
       const version = typeof stored === 'object' && stored !== null && 'version' in stored && stored.version;
       if (typeof version === 'number' && version > this.#version) {
         throw new CloudError(`it has format version ${version}, from a newer cloudctl`);
@@ -60,6 +60,14 @@ export class RecordStore<T extends object> {
       if (version !== this.#version || !record.success) throw new CloudError('it is damaged');
       return record.data;
     });
+  }
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
   }
 }
 

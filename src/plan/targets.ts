@@ -49,3 +49,12 @@ export function targetsOfMap(specs: readonly VmSpec[], sightings: readonly Sight
     }),
   );
 }
+
+/** The minion ids of the machines that were seen and are to stay. A key that one of them may hold is not removed. */
+export function keysOfSurvivors(seen: readonly Sighting[], doomed: readonly Sighting[]): Set<string> {
+  const going = new Set(doomed.map(({ provider, machine }) => instanceOf(provider, machine.id)));
+  const staying = seen.filter(({ provider, machine }) => !going.has(instanceOf(provider, machine.id)));
+  return new Set(
+    staying.flatMap(({ machine }) => (machine.mark ? (machine.mark.minionId ?? []) : machine.name)),
+  );
+}

@@ -4,6 +4,7 @@ import type { VmSpec } from '../config/spec.ts';
 import type { Data } from '../driver/data.ts';
 import { getsKey, planApply, planHard, type Verdict } from '../plan/apply.ts';
 import type { Sighting } from '../plan/sightings.ts';
+import { keysOfSurvivors } from '../plan/targets.ts';
 import { destroyVm } from './destroy.ts';
 import { complete } from './fleet.ts';
 import { specOf } from './guests.ts';
@@ -117,12 +118,10 @@ export async function createFromProfile(
 async function destroyUnmapped(
   run: Run,
   victims: readonly Sighting[],
-  { graph }: Selection,
+  keysInUse: ReadonlySet<string>,
   outcomes: Map<string, VmOutcome>,
 ): Promise<void> {
   const clear = [...outcomes.values()].every(({ ok }) => ok);
-  // A node that was renamed keeps its minion id, and its key must outlive the VM it replaces.
-  const keysInUse = new Set(Array.from(graph.keys(), ({ minion }) => minion.id));
   const record = ({ machine }: Sighting, outcome: VmOutcome): boolean => {
     outcomes.set(outcomes.has(machine.name) ? `${machine.name} (${machine.id})` : machine.name, outcome);
     return outcome.ok;
@@ -191,6 +190,11 @@ export async function applyMap(
     ...(await execute(run, selection, plan, prepared, () => ALREADY_RUNNING)),
     ...unknown,
   ]);
-  await destroyUnmapped(run, victims, selection, outcomes);
+  // A node that was renamed keeps its minion id, and its key must outlive the VM it replaces.
+  const keysInUse = new Set([
+    ...Array.from(plan.keys(), ({ minion }) => minion.id),
+    ...keysOfSurvivors(sightings, victims),
+  ]);
+  await destroyUnmapped(run, victims, keysInUse, outcomes);
   return total(outcomes);
 }

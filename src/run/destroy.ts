@@ -3,7 +3,7 @@ import type { Graph } from '../config/requires.ts';
 import type { VmSpec } from '../config/spec.ts';
 import { now } from '../driver/time.ts';
 import { instanceOf } from '../plan/sightings.ts';
-import type { Target } from '../plan/targets.ts';
+import { keysOfSurvivors, type Target } from '../plan/targets.ts';
 import { complete } from './fleet.ts';
 import { Guests, specOf } from './guests.ts';
 import { lookUp, NARROWING_ADVICE, reportUnmatched, type LookedUp, type Scope } from './look-up.ts';
@@ -67,10 +67,11 @@ function dependantsOf(graph: Graph): Map<VmSpec, VmSpec[]> {
 }
 
 /** A map goes in reverse: a VM outlives those that require it, also through nodes that are not being destroyed. */
-async function destroyAll(run: Run, { found, graph }: LookedUp): Promise<Map<Target, VmOutcome>> {
+async function destroyAll(run: Run, { found, graph, survey }: LookedUp): Promise<Map<Target, VmOutcome>> {
   const outcomes = new Map(found.map((target) => [target, NOT_STARTED]));
   const targets = new Map(found.map((target) => [specOf(run, target), target]));
   const dependants = dependantsOf(graph);
+  const keysInUse = keysOfSurvivors(survey.sightings, found);
   await runSchedule({
     items: graph.size > 0 ? [...graph.keys()].toReversed() : targets.keys(),
     after: (spec) => dependants.get(spec) ?? [],
@@ -79,7 +80,7 @@ async function destroyAll(run: Run, { found, graph }: LookedUp): Promise<Map<Tar
     work: async (spec) => {
       const target = targets.get(spec);
       if (!target) return true;
-      const outcome = await destroyVm(run, target, () => true);
+      const outcome = await destroyVm(run, target, (id) => !keysInUse.has(id));
       outcomes.set(target, outcome);
       return outcome.ok;
     },

@@ -1,0 +1,48 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Float } from '../../src/driver/data.ts';
+import { json } from '../../src/output/json.ts';
+import { writeYaml } from '../../src/yaml/write.ts';
+import { awkwardText } from '../support/awkward.ts';
+import { execute } from './lab.ts';
+
+// Salt writes with libyaml and Python's json, and reads with PyYAML. Debian's copies are the judges here.
+const JUDGE = `
+import json, sys, yaml
+verdicts = []
+for text, ours, indent in json.load(sys.stdin.buffer):
+    data = json.loads(text)
+    layout = dict(default_flow_style=indent < 0, indent=max(indent, 0))
+    same = lambda loader: json.dumps(yaml.load(ours, loader), sort_keys=True) == json.dumps(data, sort_keys=True)
+    verdicts.append(dict(
+        yaml=yaml.dump(data, Dumper=yaml.CSafeDumper, allow_unicode=True, **layout),
+        json=json.dumps(data, ensure_ascii=False, indent=None if indent < 0 else indent),
+        readsBack=same(yaml.CSafeLoader) and same(yaml.SafeLoader)))
+json.dump(verdicts, sys.stdout)
+`;
+
+const scalar = fc.oneof(
+  { arbitrary: awkwardText, weight: 6 },
+  fc.constantFrom(null, true, false),
+  fc.integer(),
+  fc.bigInt({ min: -(10n ** 25n), max: 10n ** 25n }),
+  fc
+    .oneof(fc.double(), fc.integer(), fc.constantFrom(1e16, 1e15, 1e-4, 1e-5, 1e22))
+    .map((value) => new Float(value)),
+);
+
+const { mapping } = fc.letrec((tie) => ({
+  value: fc.oneof({ maxDepth: 4 }, scalar, scalar, fc.array(tie('value'), { maxLength: 5 }), tie('mapping')),
+  mapping: fc.array(fc.tuple(awkwardText, tie('value')), { maxLength: 5 }).map((pairs) => new Map(pairs)),
+}));
+
+test('YAML and JSON come out byte for byte as Python writes them, and the YAML reads back with every type intact', async () => {
+  const cases = fc.sample(fc.tuple(mapping, fc.constantFrom(2, 2, 4, 0, 9, -1)), { seed: 1, numRuns: 3000 });
+  const input = cases.map(([data, indent]) => [json(data, -1, false), writeYaml(data, indent), indent]);
+  const verdicts = JSON.parse(await execute('/usr/bin/python3', ['-c', JUDGE], JSON.stringify(input)));
+  for (const [index, [data, indent]] of cases.entries()) {
+    expect({ yaml: writeYaml(data, indent), json: json(data, indent, false), readsBack: true }).toEqual(
+      verdicts[index],
+    );
+  }
+});
