@@ -54,7 +54,9 @@ test('what is written reads back the same', () => {
     .array(fc.tuple(fc.string(), fc.oneof(scalar, fc.array(scalar))))
     .map((pairs) => new Map(pairs));
   fc.assert(
-    fc.property(mapping, (data) => void expect(read(writeYaml(data))).toEqual(data)),
+    fc.property(mapping, (data) => {
+      expect(read(writeYaml(data))).toEqual(data);
+    }),
     { seed: 1, numRuns: 500 },
   );
 });
