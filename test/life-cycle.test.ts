@@ -41,7 +41,7 @@ test('create, wait for an address, bootstrap, read again', async () => {
   ]);
   expect([cloud.requests[0].mark.unfinished, cloud.vms[0].mark]).toEqual([
     true,
-    { profile: 'vm', minionId: 'web1', unfinished: false },
+    { profile: 'vm', minionId: 'web1', keys: [expect.any(String)], unfinished: false },
   ]);
   expect(site.read('host/got-web1/minion.pub')).toBe(site.read('pki/minions/web1'));
   expect(readdirSync(site.path('uploads'))).toEqual([]);
@@ -174,7 +174,19 @@ describe('minion keys', () => {
     expect([cloud.names, site.read('pki/minions/web1')]).toEqual([[], 'theirs']);
   });
 
-  test('so does one that is accepted meanwhile, and it is not withdrawn', async () => {
+  test('destroying a VM spares the key of the one that took over its minion id', async () => {
+    const { site } = await deployingSite({ minion: { id: 'db' } });
+    await site.call('-p vm old');
+    await site.call('-p vm new --replace-key');
+    expect((await site.call('-d -y old')).stderr).toContain(
+      'its key stays accepted, being another than the one it was given',
+    );
+    expect(site.accepted).toEqual(['db']);
+    await site.call('-d -y new');
+    expect(site.accepted).toEqual([]);
+  });
+
+  test('a key that is accepted meanwhile stops the bootstrap, and is not withdrawn', async () => {
     const { site, cloud } = await deployingSite();
     cloud.on.create = () => void site.write({ 'pki/minions/web1': 'theirs' });
     expect((await site.call('-p vm web1')).json.web1.Error).toContain('was accepted during this run');
@@ -269,4 +281,22 @@ test('a secret that a cloud repeats in an error is hidden everywhere', async () 
   const { stdout, stderr } = await site.call('-p vm web1 -l all');
   expect(stdout).toContain('bad login <redacted>');
   expect(stdout + stderr + site.stored).not.toContain('hunter2');
+});
+
+test('whatever stands under a name that suggests a secret is hidden, however it is quoted', async () => {
+  const grains = {
+    db_password: 83619274,
+    api_tokens: ['sekrit-1'],
+    secrets: { mysql: 'sekrit-2' },
+    other_password: "sekrit's: 3",
+    role: 'shown',
+  };
+  const { site } = await deployingSite({
+    grains,
+    script_env: { PASSWORD: "sekrit'4" },
+    deploy_command: 'sh -c \'cat "$2/grains"; sed -n 2p "$2"/env*; exit 1\' -',
+  });
+  const { stdout, stderr } = await site.call('-p vm web1 -l info');
+  expect(stdout).toMatch(/role: shown[^]*export PASSWORD=/);
+  expect(stdout + stderr + site.stored).not.toMatch(/sekrit|83619274/);
 });

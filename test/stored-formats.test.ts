@@ -27,7 +27,7 @@ test('version 1 host records and marks open whole', async () => {
 test('a version 1 host key still guards its host', () => {
   const trust = new HostKeys(siteWithVersion1().path('cache'), false).trust(
     { host: 'web1', port: 22 },
-    'saltify:web1',
+    { id: 'saltify:web1' },
   );
   expect(trust.objection(Buffer.from('the key on file'))).toBeUndefined();
   expect(trust.objection(Buffer.from('another key'))).toContain('has changed');

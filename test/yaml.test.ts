@@ -95,6 +95,8 @@ test.each([
   ['a:\n  b: 1\n c: 2', 'f:3:2: the indentation of this line does not match'],
   ['a:\n  b: 1\n   c: 2', 'f:3:5: the indentation of this line does not match'],
   ['a:\n\u00a0\u00a0b: 1', 'f:2:1: this line is indented with non-breaking'],
+  ['a:\n  b:\u00a01\n  c: 2', 'f:2:5: this colon is followed by a non-breaking'],
+  ['```yaml\na: 1\n```', 'f:1:1: this line is a Markdown code fence'],
   ['a: 1\nb: 2\na: 3', "f:3:1: found conflicting ID 'a': it is also set on line 1"],
   ['1: a\n1.0: b', "f:2:1: found conflicting ID '1.0'"],
   ['x: &x {k: 1}\ny: &y {k: 2}\nz: {<<: [*x, *y]}', "found conflicting ID 'k'"],

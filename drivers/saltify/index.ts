@@ -1,6 +1,4 @@
 import {
-  CloudError,
-  messageOf,
   type Cloud,
   type Data,
   type Driver,
@@ -9,11 +7,12 @@ import {
   type Provider,
   type VmRequest,
 } from 'cloudctl/driver';
-import { mustRun, REBOOT, REMOVE_CONFIG, SHUT_DOWN } from './commands.ts';
+import { mustRun, REBOOT } from './commands.ts';
 import { readFacts, readGrains } from './facts.ts';
 import { machineOf } from './machine.ts';
 import { Records, type Host, type HostRecord } from './records.ts';
 import { vmSettings, type Settings } from './settings.ts';
+import { unsalt } from './unsalt.ts';
 import { wake } from './wake.ts';
 
 type Context = MachineContext<Settings>;
@@ -25,34 +24,12 @@ function recordOf({ name, mark, endpoint }: VmRequest<Settings>, provider: strin
     provider,
     profile: mark.profile,
     minion_id: mark.minionId,
+    keys: mark.keys && [...mark.keys],
     ...endpoint,
     enrolled,
     addresses: [],
     facts: {},
   };
-}
-
-/** A later name for the same host, whose minion is the one that is on it now. */
-function successorOf(host: Host, hosts: readonly Host[]): Host | undefined {
-  const sameHost = (other: Host): boolean =>
-    other.host === host.host &&
-    other.port === host.port &&
-    other.facts['nodename'] === host.facts['nodename'];
-  return hosts.find((other) => other.name !== host.name && sameHost(other) && other.enrolled > host.enrolled);
-}
-
-async function unsalt(machine: Machine, { settings, guest }: Context): Promise<void> {
-  if (!settings.remove_config_on_destroy && !settings.shutdown_on_destroy) return;
-  const shell = await guest().catch((error: unknown) => {
-    const advice = `If the host is gone, set remove_config_on_destroy and shutdown_on_destroy to False, and destroy will only forget ${machine.name}.`;
-    throw error instanceof CloudError
-      ? new CloudError(`${messageOf(error)}\n${advice}`, { cause: error })
-      : error;
-  });
-  if (settings.remove_config_on_destroy)
-    await mustRun(shell, "remove the minion's configuration", REMOVE_CONFIG);
-  if (settings.shutdown_on_destroy)
-    await mustRun(shell, 'shut the host down', SHUT_DOWN, { mayDisconnect: true });
 }
 
 async function describe(host: Host, { hasCredentials, guest, log }: Context): Promise<Data> {
@@ -91,12 +68,10 @@ function open({ alias, aliases, profiles, directories }: Provider<unknown>): Clo
       records.begin(record);
       return machineOf({ ...record, unfinished: true });
     },
-    finish: async ({ name }) => records.finish(name),
+    finish: async ({ name }, key) => records.finish(name, key),
     destroy: async (machine, context) => {
       const host = records.get(machine.name);
-      const successor = host && successorOf(host, records.all());
-      if (successor) context.log('warning', `the host is now ${successor.name}, so it is left as it is`);
-      else if (host) await unsalt(machine, context);
+      if (host) await unsalt(host, records.all(), context);
       records.forget(machine.name);
       return { Destroyed: `${machine.name} was destroyed.` };
     },

@@ -26,7 +26,7 @@ export function machineOf(host: Host): Machine {
     power: 'running',
     addresses,
     endpoint: { host: host.host, port: host.port, username: host.username },
-    mark: { profile: host.profile, minionId: host.minion_id, unfinished: host.unfinished },
+    mark: { profile: host.profile, minionId: host.minion_id, keys: host.keys, unfinished: host.unfinished },
     scope: host.provider,
     summary,
     details: {

@@ -3,12 +3,15 @@ import { RecordStore, type Provider } from 'cloudctl/driver';
 import * as z from 'zod';
 
 const FORMAT_VERSION = 1;
+const MOST_KEYS = 20;
 
 const stored = z.object({
   name: z.string(),
   provider: z.string(),
   profile: z.string(),
   minion_id: z.string().optional(),
+  /** Fingerprints of the keys that it may hold, the latest first. */
+  keys: z.array(z.string()).optional(),
   host: z.string(),
   port: z.number().optional(),
   username: z.string().optional(),
@@ -51,13 +54,15 @@ export class Records {
   }
 
   begin(record: HostRecord): void {
-    this.#marks.put(record.name, record);
+    // If this bootstrap fails, the host may be left with either key.
+    const keys = record.keys && [...record.keys, ...(this.get(record.name)?.keys ?? [])].slice(0, MOST_KEYS);
+    this.#marks.put(record.name, { ...record, keys });
   }
 
-  finish(name: string): void {
+  finish(name: string, key: string | undefined): void {
     const mark = this.#marks.get(name);
     if (!mark) return;
-    this.#records.put(name, mark);
+    this.#records.put(name, { ...mark, keys: key === undefined ? undefined : [key] });
     this.#marks.delete(name);
   }
 

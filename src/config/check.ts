@@ -6,6 +6,9 @@ import type { Diagnostics, Problem } from './diagnostics.ts';
 import { schemaInput } from './schema-input.ts';
 import { problemsOf } from './schema-issues.ts';
 
+/** Settings whose keys are the user's own, so that only a name can tell a secret. */
+const FREE_FORM = new Set(['minion', 'grains', 'script_env']);
+
 interface Outcome {
   readonly value: unknown;
   readonly problems: readonly Problem[];
@@ -75,18 +78,21 @@ export class Checker {
         problems:
           result.success || sdb.length > 0 ? sdb : problemsOf(name, node ?? parent, result.error.issues),
       };
-      this.#noteSecrets(outcome.value);
+      this.#noteSecrets(outcome.value, FREE_FORM.has(name) ? 'by name' : 'declared');
       known.set(node, outcome);
     }
     return outcome;
   }
 
-  #noteSecrets(value: unknown): void {
+  #noteSecrets(value: unknown, which: 'declared' | 'by name' | 'all'): void {
     if (value instanceof Secret) this.#redactor.add(value);
+    // A short number under such a name is a port or a lifetime.
+    const isLongNumber = (typeof value === 'number' || typeof value === 'bigint') && String(value).length > 5;
+    if (which === 'all' && (typeof value === 'string' || isLongNumber))
+      this.#redactor.add(new Secret(String(value)));
     if (typeof value !== 'object' || value === null) return;
     const pairs: Iterable<[unknown, unknown]> = value instanceof Map ? value : Object.entries(value);
-    for (const [key, inner] of pairs) {
-      this.#noteSecrets(typeof inner === 'string' && namesASecret(String(key)) ? new Secret(inner) : inner);
-    }
+    for (const [key, inner] of pairs)
+      this.#noteSecrets(inner, which === 'by name' && namesASecret(String(key)) ? 'all' : which);
   }
 }

@@ -14,7 +14,7 @@ import {
   type Place,
 } from '../yaml/tree.ts';
 import type { Diagnostics } from './diagnostics.ts';
-import { filesMatching } from './glob.ts';
+import { filesMatching } from '../driver/glob.ts';
 import { mergeSiblings, replaceKeys } from './merge.ts';
 
 export function wholeFile(path: string): Place {

@@ -109,7 +109,7 @@ class MapReader {
     } else if (item.kind === 'mapping') {
       let previous: Entry | undefined;
       for (const entry of item.entries.values()) {
-        if (previous && isNull(previous.value) && isSlippedSetting(entry)) {
+        if (previous && isSlippedSetting(entry)) {
           const advice = `indent it further to make it a setting of '${previous.key.text}'`;
           this.#site.diagnostics.error(
             entry.key,
@@ -148,6 +148,13 @@ class MapReader {
   #add(profile: ScalarNode, key: ScalarNode, overrides: MappingNode | undefined): void {
     const { diagnostics, files } = this.#site;
     if (!overrides || (files.failed && this.nodes.size >= MAX_NODES)) return;
+    if (/(?:^|\s)-/.test(key.text)) {
+      diagnostics.error(
+        key,
+        `'${key.text}' looks like a broken list; each node needs its own line, level with the others, starting with a dash and a space`,
+      );
+      return;
+    }
     const earlier = this.nodes.get(key.text);
     if (earlier)
       diagnostics.warn(earlier.key, `node '${key.text}' is listed again later; this one is ignored`);

@@ -49,6 +49,7 @@ export interface SiteRequest extends Whereabouts {
 /** One configuration directory, read. Its problems are in `diagnostics`, not yet shown. */
 export interface Site extends Whereabouts {
   readonly directory: string;
+  readonly env: SiteRequest['env'];
   readonly settings: GlobalSettings;
   /** The master's file under the main one: the lowest layer of every VM. */
   readonly base: MappingNode;
@@ -132,7 +133,7 @@ function readFiles(
 }
 
 export function loadSite(request: SiteRequest): Site {
-  const { cwd, home, drivers } = request;
+  const { cwd, home, env, drivers } = request;
   const diagnostics = new Diagnostics();
   const files = new ConfigFiles(diagnostics, request);
   const checker = new Checker(diagnostics, request.redactor);
@@ -166,6 +167,7 @@ export function loadSite(request: SiteRequest): Site {
   return {
     cwd,
     home,
+    env,
     directory,
     settings,
     base,

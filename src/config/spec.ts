@@ -119,6 +119,18 @@ export class SpecBuilder {
     };
   }
 
+  /** The driver's settings of a provider alone and with each of its profiles, as far as they are right. Nothing is reported. */
+  variantsOf(provider: ProviderSpec): Values<Declarations>[] {
+    const { base, checker, profiles } = this.#site;
+    const below = deepMerge(base, provider.layer);
+    const own = [...profiles.values()].filter(
+      (profile) => profile.provider && providerId(profile.provider) === provider.id,
+    );
+    return [below, ...own.map(({ body }) => deepMerge(below, body))].map(
+      (merged) => checker.check(merged, provider.driver.vmSettings).values,
+    );
+  }
+
   #fail(problems: readonly Problem[]): void {
     for (const { place, message } of problems) this.#site.diagnostics.error(place, message);
   }
@@ -140,11 +152,19 @@ export class SpecBuilder {
 
   #checkProvider(block: ProviderBlock, driver: Driver): ProviderSpec {
     const { checker, typed } = this.#site;
-    const { values, problems } = checker.check(
+    const { values, problems: ofEach } = checker.check(
       deepMerge(block.body, typed),
       driver.providerSettings,
       block.place,
     );
+    const together = ofEach.length === 0 ? (driver.checkProvider?.(values) ?? []) : [];
+    const problems = [
+      ...ofEach,
+      ...together.map(({ setting, message }) => ({
+        place: child(block.body, setting) ?? block.place,
+        message,
+      })),
+    ];
     const layer = keep(
       block.body,
       (key) => !Object.hasOwn(driver.providerSettings, key) || Object.hasOwn(driver.vmSettings, key),
@@ -176,7 +196,12 @@ export class SpecBuilder {
 
   #settingsOf(layer: MappingNode, { driver }: ProviderSpec): MappingNode {
     const settings = without(layer, ...STRUCTURAL);
-    reportUnknownKeys(settings.entries.values(), [vmSettings, driver.vmSettings], this.#site.diagnostics);
+    reportUnknownKeys(
+      settings.entries.values(),
+      [vmSettings, driver.vmSettings],
+      this.#site.diagnostics,
+      driver.unusedSettings,
+    );
     return settings;
   }
 
@@ -217,7 +242,7 @@ export class SpecBuilder {
       minion: minionIdentity(name, merged, settings, diagnostics),
       endpoint,
       merged,
-      invalid: shared.invalid,
+      invalid: own.invalid.size === 0 ? shared.invalid : new Set([...shared.invalid, ...own.invalid]),
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { Declarations } from '../driver/settings.ts';
+import type { Declarations, UnusedSettings } from '../driver/settings.ts';
 import type { Entry } from '../yaml/tree.ts';
 import type { Diagnostics } from './diagnostics.ts';
 import { globalSettings } from './settings/global.ts';
@@ -10,13 +10,14 @@ export function reportUnknownKeys(
   entries: Iterable<Entry>,
   known: readonly Declarations[],
   diagnostics: Diagnostics,
+  unusedByDriver: readonly UnusedSettings[] = [],
 ): void {
   for (const { key, value } of entries) {
     const name = key.text;
     if (known.some((declarations) => Object.hasOwn(declarations, name))) continue;
     // Ignoring a feature that is switched off changes nothing.
     const off = value.kind === 'scalar' && (value.value === null || value.value === false);
-    const unused = unusedSettings.find(({ names }) => names.includes(name));
+    const unused = [...unusedByDriver, ...unusedSettings].find(({ names }) => names.includes(name));
     if (unused && name === 'user' && !known.includes(globalSettings)) {
       diagnostics.warn(key, "unknown setting 'user'; did you mean 'ssh_username'?");
     } else if (unused) {

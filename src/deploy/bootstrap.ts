@@ -34,7 +34,7 @@ export interface Bootstrap extends Remote {
   /** Have the script replace the host's existing configuration and key. */
   readonly force: boolean;
   /** Called before anything lasting is done to the host. */
-  readonly beforeChanges: () => Promise<void>;
+  readonly beforeChanges: (key: KeyPair | undefined) => Promise<void>;
   /** Called just before the script runs. */
   readonly beforeScript: (key: KeyPair | undefined) => void;
 }
@@ -105,7 +105,7 @@ export async function bootstrap(job: Bootstrap): Promise<void> {
   await within({ seconds, signal, late }, (limit) =>
     session.upload(uploadsOf(payload, settings, key, wrapper), limit),
   );
-  await job.beforeChanges();
+  await job.beforeChanges(key);
 
   if (payload.fileMap.uploads.length > 0) {
     job.onStep('file-map');

@@ -54,7 +54,7 @@ export function deployCommand(
     settings.preseed_minion_keys ? ['-k', `${directory}/${PRESEED}`] : [],
   ];
   return [
-    settings.deploy_command?.trim() || [...script.interpreter, `${directory}/deploy.sh`].map(quote).join(' '),
+    settings.deploy_command?.trim() || `${script.interpreter} ${quote(`${directory}/deploy.sh`)}`,
     ...(script.isBootstrap ? flags.flat().map(quote) : []),
     settings.script_args?.trim() ?? '',
   ]

@@ -7,7 +7,7 @@ import { within } from '../driver/time.ts';
 import { Dialer } from '../ssh/dialer.ts';
 import { SshError } from '../ssh/errors.ts';
 import { addressOf, type Hop } from '../ssh/hop.ts';
-import type { HostKeys } from '../ssh/host-keys.ts';
+import type { HostKeys, Instance } from '../ssh/host-keys.ts';
 import { keepTrying } from '../ssh/retry.ts';
 import { hasAny, Routes, type LocalUser } from '../ssh/routes.ts';
 import { Session, type SessionOptions } from './session.ts';
@@ -17,8 +17,7 @@ const DEFAULT_CONNECT_SECONDS = 300;
 export interface LoginRequest extends Context {
   readonly spec: VmSpec;
   readonly endpoint: Endpoint;
-  /** What the host key is remembered under. */
-  readonly instance: string;
+  readonly instance: Instance;
   /** `bootstrap` prepares for uploads. `test` tries once, and does not wait for a host to come up. */
   readonly purpose: 'bootstrap' | 'commands' | 'test';
   readonly scrub: (text: string) => string;
@@ -37,6 +36,13 @@ export class Logins {
 
   hasCredentials(spec: VmSpec, endpoint: Endpoint): boolean {
     return hasAny(this.#routes.to(endpoint, spec.settings).credentials);
+  }
+
+  /** The public half of the VM's key file, if it has one that can be opened. */
+  publicKeyOf({ settings, endpoint }: VmSpec): string | undefined {
+    if ((settings.key_filename ?? settings.ssh_keyfile) === undefined) return undefined;
+    const [key] = this.#routes.to(endpoint, settings).credentials.keys;
+    return key && `${key.type} ${key.getPublicSSH().toString('base64')}`;
   }
 
   /** Throws if a login is bound to fail for want of a credential or a file. No address need be known yet. */

@@ -5,7 +5,7 @@ import type { Secret } from '../driver/secret.ts';
 import { abortable, within } from '../driver/time.ts';
 import type { Channel, Connection } from '../ssh/connection.ts';
 import { LineSplitter, presentable, Tail, withLastLines } from './lines.ts';
-import { parseReport, passwordPrompt, request, shellCommand } from './shell-protocol.ts';
+import { farewell, parseReport, passwordPrompt, request, shellCommand } from './shell-protocol.ts';
 
 const CLOSE_SECONDS = 15;
 
@@ -58,6 +58,8 @@ export class RootShell {
   #waiter: Waiter | undefined;
   #state: 'starting' | 'password sent' | 'idle' | 'busy' | 'ended' = 'starting';
   #tidy = false;
+  /** Whether it really got a terminal. */
+  #tty = false;
 
   private constructor(connection: Connection, channel: Channel, marker: string, options: RootShellOptions) {
     this.#connection = connection;
@@ -90,7 +92,7 @@ export class RootShell {
       marker,
       options,
     );
-    await abortable(shell.#expect('ready'), signal);
+    shell.#tty = (await abortable(shell.#expect('ready'), signal)) === 1;
     return shell;
   }
 
@@ -119,7 +121,9 @@ export class RootShell {
   async close({ keepUploads = false }: { keepUploads?: boolean } = {}): Promise<boolean> {
     if (this.#state === 'ended') return this.#tidy;
     this.#listener = undefined;
-    this.#channel.write(`${keepUploads ? 'keep\n' : ''}${this.#state === 'idle' ? 'leave' : 'abort'}\n`);
+    this.#channel.write(
+      `${keepUploads ? 'keep\n' : ''}${farewell({ busy: this.#state !== 'idle', tty: this.#tty })}`,
+    );
     await within({ seconds: CLOSE_SECONDS, late: () => 'no answer' }, () => this.#expect('end')).catch(
       () => undefined,
     );

@@ -2,13 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import { statSync } from 'node:fs';
 import { basename, isAbsolute, join } from 'node:path';
 import { fileProblem, SettingError } from '../driver/errors.ts';
+import { quote } from '../driver/shell.ts';
 import { decodeText, localPath, markedEncoding, readLimited, type Whereabouts } from '../driver/text.ts';
 import { findMarkup } from '../template/markup.ts';
 
 export interface Script {
   readonly bytes: Buffer;
-  /** The words that run it. Naming its interpreter lets it run from a noexec file system. */
-  readonly interpreter: readonly string[];
+  /** The shell text that runs it. Naming its interpreter lets it run from a noexec file system. */
+  readonly interpreter: string;
   /** It takes `bootstrap-salt.sh`'s flags. */
   readonly isBootstrap: boolean;
 }
@@ -25,13 +26,14 @@ function asUnixText(bytes: Buffer): Buffer {
     : bytes;
 }
 
-function interpreterOf(text: string): string[] {
-  if (text.startsWith('\x7fELF')) return [];
+function interpreterOf(text: string): string {
+  if (text.startsWith('\x7fELF')) return '';
   // As the kernel does, everything after the program is one argument.
   const [, program, argument] =
     /^#![ \t]*(\S+)[ \t]*(.*?)[ \t]*$/m.exec(text.slice(0, text.search(/\n|$/))) ?? [];
-  if (program === undefined) return ['/bin/sh'];
-  return argument ? [program, argument] : [program];
+  // salt-cloud left such a script to the login shell, which is usually bash.
+  if (program === undefined) return '"$(command -v bash || echo /bin/sh)"';
+  return (argument ? [program, argument] : [program]).map(quote).join(' ');
 }
 
 function scriptFrom(path: string, raw: Buffer): Script {

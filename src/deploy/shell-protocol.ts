@@ -12,20 +12,20 @@ import { quote } from '../driver/shell.ts';
 const SETUP = [
   'exec 2>&1 4>&1',
   'mark=$1 uploads=$2 sudo=$3',
-  'if [ -t 0 ]; then exec 3<&0; else exec 3</dev/null; fi',
-  'trap : TERM',
+  'if [ -t 0 ]; then tty=1; exec 3<&0; else tty=0; exec 3</dev/null; fi',
+  'trap : INT TERM',
 ];
 
 const GUARD = [
   // The process group is ours if this shell leads it, or the sudo that started it does.
   'stop() { kill -s "$1" -- "-$$" || { [ -n "$sudo" ] && kill -s "$1" -- "-$PPID"; }; }',
-  'end() { trap "" HUP TERM PIPE',
+  'end() { trap "" HUP INT TERM PIPE',
   '[ "$1" = leave ] || stop TERM 2>/dev/null',
   '[ -z "$uploads" ] || rm -rf -- "$uploads" >&4',
   'printf "\\n%s end %s\\n" "$mark" $? >&4',
   '[ "$1" = leave ] || { sleep 2; stop KILL 2>/dev/null; }',
   'exit; }',
-  'trap "end abort" HUP TERM PIPE',
+  'trap "end abort" HUP INT TERM PIPE',
   'while IFS= read -r line',
   'do case $line in leave|abort) end "$line";; keep) uploads=;; *) printf "%s\\n" "$line";; esac',
   'done',
@@ -33,7 +33,7 @@ const GUARD = [
 ];
 
 const WORKER = [
-  'printf "\\n%s ready 0\\n" "$mark"',
+  'printf "\\n%s ready %s\\n" "$mark" $tty',
   'code=',
   'while IFS= read -r line',
   'do case $line in +*) code=$code${line#+};; .) (eval "$(printf %b "$code")") <&3 3<&- 4>&-',
@@ -86,6 +86,12 @@ export function encodeCode(code: string): string {
 export function request(code: string): string {
   const chunks = encodeCode(code).match(new RegExp(`.{1,${CHUNK}}`, 'g')) ?? [];
   return `${chunks.map((chunk) => `+${chunk}\n`).join('')}.\n`;
+}
+
+/** The input that ends the shell. A command on a terminal could take a word for the answer to its prompt, but not a Ctrl-C. */
+export function farewell({ busy, tty }: { busy: boolean; tty: boolean }): string {
+  if (!busy) return 'leave\n';
+  return tty ? '\x03' : 'abort\n';
 }
 
 export interface Report {

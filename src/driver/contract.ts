@@ -1,6 +1,9 @@
 import type { Data } from './data.ts';
+import type { SettingError } from './errors.ts';
 import type { Endpoint, Machine, Mark } from './machine.ts';
-import type { Declarations, Values } from './settings.ts';
+import type { Secret } from './secret.ts';
+import type { Declarations, UnusedSettings, Values } from './settings.ts';
+import type { Whereabouts } from './text.ts';
 
 export type LogLevel = 'debug' | 'info' | 'warning' | 'error';
 
@@ -15,7 +18,7 @@ export interface CommandResult {
   readonly lines: readonly string[];
 }
 
-/** A root shell on a machine. The core owns the login; a driver never sees the credentials. */
+/** A root shell on a machine. The core owns the login. */
 export interface Guest {
   /** Runs sh code. With `mayDisconnect`, losing the connection meanwhile counts as status 0. */
   run(script: string, options?: { mayDisconnect?: boolean }): Promise<CommandResult>;
@@ -33,6 +36,29 @@ export interface MachineContext<Settings> extends GuestContext {
   readonly settings: Partial<Settings>;
 }
 
+export interface DestroyContext<Settings> extends MachineContext<Settings> {
+  /** The machine is gone, but something that should have gone with it is not. The destroy then counts as failed. */
+  readonly onLeftover: (what: string, cause: unknown) => void;
+}
+
+export interface FindContext extends Context {
+  /** The scopes that the configuration expects the name in. With `namesAreScoped`, no others need be searched. */
+  readonly scopes: readonly string[];
+}
+
+/** How the core means to log in, for a cloud that has to make that possible. */
+export interface PlannedLogin {
+  /** False if nothing will be run on the VM. */
+  readonly wanted: boolean;
+  readonly username: string | undefined;
+  readonly password: Secret | undefined;
+  /** The public half of `key_filename`, as a line of `authorized_keys`. */
+  readonly publicKey: string | undefined;
+  readonly port: number;
+  /** `given` means `ssh_host`. `any` means the public address if there is one, else the private one. */
+  readonly address: 'public' | 'private' | 'any' | 'given';
+}
+
 export interface CreateContext extends Context {
   /**
    * Records how to remove something as soon as it might exist. If the create fails, or no address
@@ -47,6 +73,7 @@ export interface VmRequest<Settings> {
   readonly mark: Mark;
   /** `ssh_host`, or else the name. Port and user are given only if the map node itself sets them. */
   readonly endpoint: Endpoint;
+  readonly login: PlannedLogin;
 }
 
 export type Arguments = Readonly<Record<string, string>>;
@@ -69,30 +96,35 @@ export interface Cloud<Settings> {
   /** Every machine. A listing that fails must throw, never come back short. */
   list(context: Context): Promise<Machine[]>;
   /** The machines with exactly this name. */
-  find(name: string, context: Context): Promise<Machine[]>;
+  find(name: string, context: FindContext): Promise<Machine[]>;
   /** The machine as it is now, or `undefined` if it is gone. */
   read(machine: Machine, context: Context): Promise<Machine | undefined>;
   /** Makes the machine, with the request's mark on it from the start. */
   create(vm: VmRequest<Settings>, context: CreateContext): Promise<Machine>;
-  /** Clears the "unfinished" mark. */
-  finish(machine: Machine, context: Context): Promise<void>;
+  /** Clears the "unfinished" mark, and notes the fingerprint of the key that the machine now holds. */
+  finish(machine: Machine, key: string | undefined, context: Context): Promise<void>;
   /** Resolves once the machine is gone. One that was gone already is a success. */
-  destroy(machine: Machine, context: MachineContext<Settings>): Promise<Data>;
+  destroy(machine: Machine, context: DestroyContext<Settings>): Promise<Data>;
 
   /** With `existingHosts`: records and marks the machine, after the login and before any change to it. */
   enrol?(vm: VmRequest<Settings>, context: GuestContext): Promise<Machine>;
   /** Called once if the first try to reach it fails. Resolves to the extra seconds to allow. */
   wake?(vm: VmRequest<Settings>, context: GuestContext): Promise<number>;
   /** The `Machine.scope` that a VM with these settings would have. */
-  scopeOf?(settings: Settings): string;
+  scopeOf?(settings: Partial<Settings>): string | undefined;
   /** For `-a`. The core supplies `show_instance` and `destroy`; the first can be replaced. */
   readonly actions?: Readonly<Record<string, Action<Settings>>>;
   /** For `-f`. `avail_images`, `avail_sizes` and `avail_locations` also serve the `--list-*` flags. */
   readonly functions?: Readonly<Record<string, ProviderFunction>>;
 }
 
-export interface Provider<Settings> {
+export interface Provider<Settings> extends Whereabouts {
   readonly alias: string;
+  /** The name by which it asked for the driver. */
+  readonly driverName: string;
+  readonly env: Readonly<Record<string, string | undefined>>;
+  /** For what concerns no one VM. */
+  readonly log: Context['log'];
   readonly settings: Settings;
   /** The names of the profiles that use it. */
   readonly profiles: readonly string[];
@@ -111,6 +143,14 @@ export interface Driver<P extends Declarations = Declarations, V extends Declara
   readonly vmSettings: V;
   /** The driver takes on hosts that exist already. It must implement `Cloud.enrol`. */
   readonly existingHosts?: boolean;
+  /** Two scopes can each hold a VM of one name, so a node is only ever the VM in its own scope. */
+  readonly namesAreScoped?: boolean;
+  /** Settings that salt-cloud's driver documented, and that do nothing here. */
+  readonly unusedSettings?: readonly UnusedSettings[];
+  /** What is wrong with a provider's settings taken together. Like `checkVm`, it contacts nothing. */
+  checkProvider?(settings: Values<P>): SettingError[];
+  /** What would make this create fail, as far as this machine can tell. */
+  checkVm?(vm: VmRequest<Values<V>>, where: Whereabouts): SettingError[];
   /** Its own defaults for shared settings. */
   readonly defaults?: { readonly ssh_connect_timeout?: number };
   /** Must not contact anything: that waits for the first call. */

@@ -2,10 +2,13 @@
 export { ipsOf, kindByRange, type Address, type AddressKind } from './addresses.ts';
 export type * from './contract.ts';
 export { Float, type Data, type Fields, type Mapping, type Scalar } from './data.ts';
-export { CloudError, messageOf } from './errors.ts';
+export { CloudError, fileProblem, messageOf, SettingError } from './errors.ts';
+export { keyFingerprint } from './fingerprint.ts';
 export type * from './machine.ts';
+export { backOff, Bucket, retryAfter } from './pacing.ts';
 export { RecordStore } from './record-store.ts';
 export { Secret } from './secret.ts';
-export { kinds, oneOrMore, type Declarations, type Values } from './settings.ts';
+export { choice, kinds, oneOrMore, type Declarations, type UnusedSettings, type Values } from './settings.ts';
 export { quote } from './shell.ts';
-export { now, sleep, within, type Deadline } from './time.ts';
+export { localPath, readLimited, readText, type Whereabouts } from './text.ts';
+export { abortable, now, sleep, within, type Deadline } from './time.ts';

@@ -6,6 +6,8 @@ export interface Mark {
   readonly profile: string;
   /** Absent if the VM is to have no minion. */
   readonly minionId?: string | undefined;
+  /** The fingerprints of the keys that it may hold, once known. Destroying it removes no other key. */
+  readonly keys?: readonly string[] | undefined;
   /** The bootstrap has not succeeded yet. */
   readonly unfinished: boolean;
 }
@@ -22,6 +24,8 @@ export interface Machine {
   /** The cloud's id: the same through every provider that can see the VM. */
   readonly id: string;
   readonly name: string;
+  /** What the driver needs to address it, if the id is not enough. */
+  readonly handle?: string;
   readonly power: 'running' | 'stopped' | 'other';
   readonly addresses: readonly Address[];
   /** More addresses are on their way, so a missing public one is worth waiting for. */

@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { entriesOf, isList, isMapping, type Data } from './data.ts';
+import { quote } from './shell.ts';
 
 export const REDACTED = '<redacted>';
 
@@ -35,14 +36,18 @@ export function namesASecret(name: string): boolean {
   );
 }
 
-/** A copy without the values whose names suggest a secret, or that `declared` knows for one. */
+/** A copy without the values whose names suggest a secret, or that `declared` knows for one, and without passwords in URLs. */
 export function hideSecrets(data: Data, declared: (name: string) => boolean = () => false): Data {
   if (isList(data)) return data.map((item) => hideSecrets(item, declared));
-  if (!isMapping(data)) return data;
+  const hidePassword = (text: string): string => text.replace(/(:\/\/[^\s/:@]*:)[^\s/]+@/g, `$1${REDACTED}@`);
+  if (!isMapping(data)) return typeof data === 'string' ? hidePassword(data) : data;
   return new Map(
     entriesOf(data).map(([key, value]) => {
       const secret = value !== null && (namesASecret(String(key)) || declared(String(key)));
-      return [key, secret ? REDACTED : hideSecrets(value, declared)];
+      return [
+        typeof key === 'string' ? hidePassword(key) : key,
+        secret ? REDACTED : hideSecrets(value, declared),
+      ];
     }),
   );
 }
@@ -59,7 +64,9 @@ export class Redactor {
     // Output is handled a line at a time, so each line of a key must be recognised alone.
     for (const line of secret.reveal().split(/[\r\n]+/)) {
       if (line.trim().length < SHORTEST_HIDDEN || line.startsWith('-----') || this.#texts.has(line)) continue;
-      this.#texts.add(line);
+      // Also as it stands between the quotes of the YAML and shell files that are uploaded.
+      for (const form of [line, line.replaceAll("'", "''"), JSON.stringify(line).slice(1, -1), quote(line)])
+        this.#texts.add(form);
       this.#longestFirst = undefined;
     }
   }

@@ -35,3 +35,23 @@ export const kinds = {
 export function oneOrMore<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.union([z.array(item), item.transform((one) => [one])]);
 }
+
+/** One of some words, in any case. The result is the word as it is spelt here. */
+export function choice<const Word extends string>(...words: Word[]): z.ZodType<Word, string> {
+  return z
+    .string()
+    .transform((text, context) => {
+      const word = words.find((candidate) => candidate.toLowerCase() === text.toLowerCase());
+      if (word === undefined) context.issues.push({ code: 'invalid_value', values: words, input: text });
+      return word ?? z.NEVER;
+    })
+    .meta({ title: words.map((word) => `\`${word}\``).join(', ') });
+}
+
+/** Settings that are known and not acted on. */
+export interface UnusedSettings {
+  readonly names: readonly string[];
+  readonly severity: 'info' | 'warning';
+  /** Follows the setting's name in a message. */
+  readonly reason: string;
+}

@@ -1,7 +1,7 @@
 import type { Graph } from '../config/requires.ts';
 import type { VmSpec } from '../config/spec.ts';
 import type { Machine } from '../driver/machine.ts';
-import { ambiguity, byName, distinct, instanceOf, type Sighting } from './sightings.ts';
+import { ambiguity, byName, distinct, instanceOf, type IsElsewhere, type Sighting } from './sightings.ts';
 
 /** Create the VM, or bootstrap again one that exists. */
 export interface Build {
@@ -21,6 +21,7 @@ export type Verdict =
 
 export interface Facts {
   readonly sightings: readonly Sighting[];
+  readonly isElsewhere: IsElsewhere;
   /** The minion ids, of those that matter here, whose keys the master has accepted. */
   readonly acceptedKeys: ReadonlySet<string>;
   /** `--replace-key` */
@@ -31,8 +32,8 @@ export function getsKey({ settings }: VmSpec): boolean {
   return settings.deploy && settings.make_minion;
 }
 
-export function keyTaken(id: string): string {
-  return `a key for minion '${id}' is already accepted; if that minion is gone, --replace-key replaces it`;
+function keyTaken(id: string, holder: string | undefined): string {
+  return `a key for minion '${id}' is already accepted${holder === undefined ? '' : `, for ${holder}`}; if that minion is gone, --replace-key replaces it`;
 }
 
 /** Whether an existing machine needs nothing more. */
@@ -48,8 +49,17 @@ function isDone(spec: VmSpec, { provider, machine }: Sighting, facts: Facts): bo
   return !(mark?.unfinished && spec.settings.deploy && provider === spec.provider);
 }
 
-function judge(spec: VmSpec, namesakes: readonly Sighting[], facts: Facts): Verdict {
-  const seen = distinct(namesakes, ({ provider }) => provider === spec.provider);
+/** `holders` gives the name of a machine that is marked with a minion id. */
+function judge(
+  spec: VmSpec,
+  namesakes: readonly Sighting[],
+  holders: ReadonlyMap<string | undefined, string>,
+  facts: Facts,
+): Verdict {
+  const seen = distinct(
+    namesakes.filter((namesake) => !facts.isElsewhere(spec, namesake)),
+    ({ provider }) => provider === spec.provider,
+  );
   const [found] = seen;
   if (seen.length > 1) return { kind: 'refused', reason: ambiguity(spec.name, seen) };
   if (found && isDone(spec, found, facts)) return { kind: 'exists', under: found.provider.id };
@@ -58,8 +68,10 @@ function judge(spec: VmSpec, namesakes: readonly Sighting[], facts: Facts): Verd
   const replaceKey =
     facts.replaceKey || (existing !== undefined && existing.mark?.minionId === spec.minion.id);
   if (facts.acceptedKeys.has(spec.minion.id) && !replaceKey) {
-    if (spec.provider.driver.existingHosts && !existing) return { kind: 'exists', under: spec.provider.id };
-    if (getsKey(spec)) return { kind: 'refused', reason: keyTaken(spec.minion.id) };
+    const holder = holders.get(spec.minion.id);
+    if (spec.provider.driver.existingHosts && !existing && holder === undefined)
+      return { kind: 'exists', under: spec.provider.id };
+    if (getsKey(spec)) return { kind: 'refused', reason: keyTaken(spec.minion.id, holder) };
   }
   return {
     kind: 'build',
@@ -72,7 +84,9 @@ function judge(spec: VmSpec, namesakes: readonly Sighting[], facts: Facts): Verd
 /** What to do about each selected VM, in the order to do it. */
 export function planApply(graph: Graph, selected: ReadonlySet<VmSpec>, facts: Facts): Map<VmSpec, Verdict> {
   const named = byName(facts.sightings);
-  const verdictOf = (spec: VmSpec, known: Facts): Verdict => judge(spec, named.get(spec.name) ?? [], known);
+  const holders = new Map(facts.sightings.map(({ machine }) => [machine.mark?.minionId, machine.name]));
+  const verdictOf = (spec: VmSpec, known: Facts): Verdict =>
+    judge(spec, named.get(spec.name) ?? [], holders, known);
   // `--replace-key` is about the selected VMs, not those they require.
   const asItStands = { ...facts, replaceKey: false };
   const plan = new Map<VmSpec, Verdict>();

@@ -1,4 +1,4 @@
-import type { ProviderSpec } from '../config/spec.ts';
+import type { ProviderSpec, VmSpec } from '../config/spec.ts';
 import type { Machine } from '../driver/machine.ts';
 
 /** A machine, as seen through one provider. */
@@ -6,6 +6,9 @@ export interface Sighting {
   readonly provider: ProviderSpec;
   readonly machine: Machine;
 }
+
+/** Whether a namesake is in another scope of a cloud where that makes it another VM altogether. */
+export type IsElsewhere = (spec: VmSpec, sighting: Sighting) => boolean;
 
 /** The same for one VM through any alias. Host keys are filed under it. */
 export function instanceOf(provider: ProviderSpec, machineId: string): string {

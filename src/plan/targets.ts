@@ -1,5 +1,5 @@
 import type { VmSpec } from '../config/spec.ts';
-import { ambiguity, byName, distinct, instanceOf, type Sighting } from './sightings.ts';
+import { ambiguity, byName, distinct, instanceOf, type IsElsewhere, type Sighting } from './sightings.ts';
 
 /** A machine to destroy or act on, with its map node if it has one. */
 export interface Target extends Sighting {
@@ -39,12 +39,23 @@ export function targetsByName(words: readonly string[], machines: readonly Sight
   );
 }
 
+function isOwn({ provider }: VmSpec, seen: Sighting): boolean {
+  return (
+    seen.provider === provider ||
+    (seen.provider.driver === provider.driver && provider.driver.existingHosts === true)
+  );
+}
+
 /** The machines of map nodes. Each is looked for only on its own provider: a namesake elsewhere is someone else's. */
-export function targetsOfMap(specs: readonly VmSpec[], sightings: readonly Sighting[]): Targets {
+export function targetsOfMap(
+  specs: readonly VmSpec[],
+  sightings: readonly Sighting[],
+  isElsewhere: IsElsewhere,
+): Targets {
   const named = byName(sightings);
   return collect(
     specs.map((spec) => {
-      const own = named.get(spec.name)?.filter(({ provider }) => provider === spec.provider) ?? [];
+      const own = named.get(spec.name)?.filter((seen) => isOwn(spec, seen) && !isElsewhere(spec, seen)) ?? [];
       return { name: spec.name, spec, matches: distinct(own, () => true) };
     }),
   );

@@ -18,7 +18,7 @@ const KIND_OF_LIST = {
   fixed_ips: 'fixed',
 } as const;
 
-function wantedKind(settings: AddressSettings): AddressKind | undefined {
+export function wantedKind(settings: AddressSettings): AddressKind | undefined {
   const list = settings.ssh_interface ?? settings.bootstrap_interface;
   return list && KIND_OF_LIST[list];
 }

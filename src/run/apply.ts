@@ -24,12 +24,8 @@ async function makePlan(
   listAll: boolean,
 ): Promise<{ plan: Plan; sightings: readonly Sighting[] }> {
   const relevant = new Set([...selected].flatMap((spec) => [spec, ...(graph.get(spec) ?? [])]));
-  const used = new Set(Array.from(relevant, ({ provider }) => provider));
-  // A host that exists already is the same host under any alias of its driver.
-  const drivers = new Set(Array.from(used, ({ driver }) => driver));
-  const siblings = run.specs.providers.filter(({ driver }) => driver.existingHosts && drivers.has(driver));
-  const names = listAll ? undefined : Array.from(relevant, ({ name }) => name);
-  const sightings = complete(await run.fleet.survey([...used, ...siblings], names));
+  const providers = Array.from(relevant, ({ provider }) => provider);
+  const sightings = complete(await run.fleet.survey(providers, [...relevant], listAll));
 
   const keyed = [...relevant]
     .filter((spec) => getsKey(spec) || spec.provider.driver.existingHosts)
@@ -39,7 +35,12 @@ async function makePlan(
   );
   const acceptedKeys = new Set([...keyed, ...recorded].filter((id) => run.keys.isAccepted(id)));
   return {
-    plan: planApply(graph, selected, { sightings, acceptedKeys, replaceKey: run.options.replaceKey }),
+    plan: planApply(graph, selected, {
+      sightings,
+      isElsewhere: run.fleet.isElsewhere,
+      acceptedKeys,
+      replaceKey: run.options.replaceKey,
+    }),
     sightings,
   };
 }
@@ -48,7 +49,7 @@ async function execute(
   run: Run,
   { graph }: Selection,
   plan: Plan,
-  { payloads, keys }: Prepared,
+  { jobs, keys }: Prepared,
   onExisting: (spec: VmSpec, under: string) => VmOutcome,
 ): Promise<Map<string, VmOutcome>> {
   const map = nodesByName(graph);
@@ -64,11 +65,9 @@ async function execute(
     work: async (spec) => {
       const verdict = plan.get(spec);
       if (verdict?.kind === 'refused') outcomes.set(spec.name, run.failure(spec.name, verdict.reason));
-      if (verdict?.kind === 'build')
-        outcomes.set(
-          spec.name,
-          await buildVm(run, { spec, build: verdict, payload: payloads.get(spec), keys, map }),
-        );
+      const job = jobs.get(spec);
+      if (verdict?.kind === 'build' && job)
+        outcomes.set(spec.name, await buildVm(run, { spec, build: verdict, ...job, keys, map }));
       return outcomes.get(spec.name)?.ok ?? false;
     },
     skip: ({ name }, blocker) => {
@@ -135,7 +134,7 @@ async function destroyUnmapped(
     signal: run.signal,
     work: async (victim) =>
       clear
-        ? record(victim, await destroyVm(run, victim, (id) => !keysInUse.has(id)))
+        ? record(victim, await destroyVm(run, victim, keysInUse))
         : spare(victim, '--hard destroys nothing after an error'),
     skip: (victim) => spare(victim, 'interrupted'),
   });
@@ -162,11 +161,7 @@ export async function applyMap(
   run.settle();
 
   const { plan, sightings } = await makePlan(run, selection, hard);
-  const victims = hard
-    ? planHard([...plan.keys()], sightings, (spec) =>
-        run.fleet.cloud(spec.provider).scopeOf?.(spec.driverSettings),
-      )
-    : [];
+  const victims = hard ? planHard([...plan.keys()], sightings, (spec) => run.fleet.scopeOf(spec)) : [];
   for (const victim of victims) specOf(run, victim);
   run.settle();
 

@@ -15,29 +15,40 @@ function hasKey(run: Run, id: string | undefined): id is string {
   return id !== undefined && nameProblem(id) === undefined && run.keys.isAccepted(id);
 }
 
-/** Destroys one VM and then, if `mayRemove` agrees, its key. A failure is its result, never an exception. */
-export async function destroyVm(
-  run: Run,
-  target: Target,
-  mayRemove: (minionId: string) => boolean,
-): Promise<VmOutcome> {
+/** The minion ids that other machines may be using, or `all` to remove no key. */
+export type KeysToSpare = ReadonlySet<string> | 'all';
+
+function removeKey(run: Run, { machine }: Target, spec: VmSpec, spared: KeysToSpare): void {
+  // The mark says what its id was; today's configuration only guesses.
+  const id = machine.mark ? machine.mark.minionId : spec.minion.id;
+  if (!hasKey(run, id)) return;
+  const isItsOwn = machine.mark?.keys?.includes(run.keys.fingerprintOf(id) ?? '');
+  if (spared !== 'all' && (isItsOwn ?? !spared.has(id))) {
+    run.keys.remove(id);
+    return;
+  }
+  const doubt = isItsOwn === false ? ', being another than the one it was given' : '';
+  run.log('warning', `its key stays accepted${doubt}: ${run.keys.pathOf(id)}`, machine.name);
+}
+
+/** Destroys one VM, and then removes its key. A failure is its result, never an exception. */
+export async function destroyVm(run: Run, target: Target, spared: KeysToSpare): Promise<VmOutcome> {
   const { provider, machine } = target;
   const [vm, started, spec] = [machine.name, now(), specOf(run, target)];
   const guests = new Guests(run, spec, target, new Map());
   let stage = 'destroy failed';
   try {
     run.options.emit({ type: 'step', vm, step: 'destroy' });
+    const leftovers: string[] = [];
+    const onLeftover = (what: string, cause: unknown): void =>
+      void leftovers.push(`Left behind: ${what} (${run.describe(cause)})`);
     const result = await run.fleet
       .cloud(provider)
-      .destroy(machine, { ...guests.context, settings: spec.driverSettings });
+      .destroy(machine, { ...guests.context, settings: spec.driverSettings, onLeftover });
     stage = 'the VM is destroyed, but tidying up after it failed';
-    // The mark says what its id was; today's configuration only guesses.
-    const id = machine.mark ? machine.mark.minionId : spec.minion.id;
-    if (hasKey(run, id)) {
-      if (mayRemove(id)) run.keys.remove(id);
-      else run.log('warning', `its key stays accepted: ${run.keys.pathOf(id)}`, vm);
-    }
+    removeKey(run, target, spec, spared);
     run.hostKeys.forget(instanceOf(provider, machine.id));
+    if (leftovers.length > 0) return run.failure(vm, [stage, ...leftovers].join('\n'));
     run.options.emit({ type: 'done', vm, outcome: 'destroyed', seconds: now() - started });
     return { result, ok: true };
   } catch (error) {
@@ -80,7 +91,7 @@ async function destroyAll(run: Run, { found, graph, survey }: LookedUp): Promise
     work: async (spec) => {
       const target = targets.get(spec);
       if (!target) return true;
-      const outcome = await destroyVm(run, target, (id) => !keysInUse.has(id));
+      const outcome = await destroyVm(run, target, keysInUse);
       outcomes.set(target, outcome);
       return outcome.ok;
     },

@@ -6,6 +6,7 @@ import type { Session } from '../deploy/session.ts';
 import type { Context, VmRequest } from '../driver/contract.ts';
 import type { Fields } from '../driver/data.ts';
 import { CloudError } from '../driver/errors.ts';
+import { keyFingerprint } from '../driver/fingerprint.ts';
 import type { Endpoint, Machine } from '../driver/machine.ts';
 import { Redactor } from '../driver/secret.ts';
 import { now, within } from '../driver/time.ts';
@@ -19,10 +20,11 @@ import type { AnyCloud } from './fleet.ts';
 import { guestOf, Guests } from './guests.ts';
 import type { MinionKeys } from './minion-keys.ts';
 import type { VmOutcome } from './outcome.ts';
+import type { Inputs } from './prepare.ts';
 import type { Run } from './run.ts';
 import { UndoStack } from './undo.ts';
 
-const CLOUD_CALL_SECONDS = 120;
+const CLOUD_CALL_SECONDS = 600;
 
 const STEP_NAMES: Readonly<Partial<Record<Step, string>>> = {
   'wait-for-ip': 'wait for IP',
@@ -33,11 +35,9 @@ const STEP_NAMES: Readonly<Partial<Record<Step, string>>> = {
   'inline-script': 'inline_script',
 };
 
-export interface VmJob {
+export interface VmJob extends Inputs {
   readonly spec: VmSpec;
   readonly build: Build;
-  /** Absent with `deploy: False`. */
-  readonly payload: Payload | undefined;
   readonly keys: MinionKeys;
   /** The nodes of the map, by name. */
   readonly map: ReadonlyMap<string, VmSpec>;
@@ -65,12 +65,7 @@ class LifeCycle {
     this.#spec = spec;
     this.#context = run.context(spec.name);
     this.#unfinished = job.build.existing?.mark?.unfinished ?? false;
-    const mark = {
-      profile: spec.profile,
-      minionId: spec.settings.make_minion ? spec.minion.id : undefined,
-      unfinished: spec.settings.deploy,
-    };
-    this.#request = { name: spec.name, settings: spec.driverSettings, mark, endpoint: spec.endpoint };
+    this.#request = job.request;
   }
 
   async run(): Promise<VmOutcome> {
@@ -190,7 +185,10 @@ class LifeCycle {
       ...this.#context,
       spec,
       endpoint,
-      instance: instanceOf(spec.provider, machine.id),
+      instance: {
+        id: instanceOf(spec.provider, machine.id),
+        provisional: spec.provider.driver.existingHosts && !this.#job.build.existing,
+      },
       purpose,
       scrub: (text) => this.#run.options.redactor.scrub(this.#ownSecrets.scrub(text)),
       onUnreachable: purpose === 'bootstrap' ? () => this.#wake() : undefined,
@@ -223,14 +221,17 @@ class LifeCycle {
     key: Promise<KeyPair | undefined>,
   ): Promise<Machine> {
     let machine = created;
-    const beforeChanges = async (): Promise<void> => {
+    let fingerprint: string | undefined;
+    const beforeChanges = async (pair: KeyPair | undefined): Promise<void> => {
+      fingerprint = pair && keyFingerprint(pair.publicKey);
+      const mark = { ...this.#request.mark, keys: fingerprint === undefined ? undefined : [fingerprint] };
       const guest = guestOf(session, this.#run.signal);
       const context = {
         ...this.#context,
         guest: () => Promise.resolve(guest),
         hasCredentials: () => Promise.resolve(true),
       };
-      machine = (await this.#cloud.enrol?.(this.#request, context)) ?? machine;
+      machine = (await this.#cloud.enrol?.({ ...this.#request, mark }, context)) ?? machine;
       this.#unfinished = true;
     };
     const beforeScript = (pair: KeyPair | undefined): void => {
@@ -252,7 +253,7 @@ class LifeCycle {
     // The host has the key now. It stays accepted, and even an interrupt must not leave the mark on.
     this.#undo.commit();
     this.#step = 'finish';
-    await this.#bounded((context) => this.#cloud.finish(machine, context));
+    await this.#bounded((context) => this.#cloud.finish(machine, fingerprint, context));
     this.#unfinished = false;
     return machine;
   }

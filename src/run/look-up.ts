@@ -29,11 +29,12 @@ async function inMap(run: Run, path: string, { names, profile }: Scope): Promise
   const specs = [...selected].filter(({ provider }) => !only || provider === only);
   const survey = await run.fleet.survey(
     specs.map(({ provider }) => provider),
-    specs.map(({ name }) => name),
+    specs,
   );
   const targets = targetsOfMap(
     specs.filter(({ provider }) => !survey.failures.has(provider.id)),
     survey.sightings,
+    run.fleet.isElsewhere,
   );
   const missing = new Set(targets.missing);
   return {

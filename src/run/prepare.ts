@@ -1,9 +1,14 @@
+import type { Diagnostics } from '../config/diagnostics.ts';
+import type { Site } from '../config/site.ts';
 import { placeOf, type VmSpec } from '../config/spec.ts';
 import { LocalFiles } from '../deploy/local-files.ts';
+import type { Logins } from '../deploy/logins.ts';
 import type { Payload } from '../deploy/payload.ts';
+import type { VmRequest } from '../driver/contract.ts';
 import { CloudError, SettingError } from '../driver/errors.ts';
 import { localPath } from '../driver/text.ts';
 import { child } from '../yaml/tree.ts';
+import { wantedKind } from './address.ts';
 import { MinionKeys } from './minion-keys.ts';
 import type { Run } from './run.ts';
 
@@ -16,13 +21,98 @@ const CREDENTIAL_SETTINGS = [
   'ssh_agent',
 ];
 
+/** What building one VM takes from this machine. */
+export interface Inputs {
+  readonly request: VmRequest<VmSpec['driverSettings']>;
+  /** Absent with `deploy: False`. */
+  readonly payload: Payload | undefined;
+}
+
 export interface Prepared {
-  readonly payloads: ReadonlyMap<VmSpec, Payload>;
+  readonly jobs: ReadonlyMap<VmSpec, Inputs>;
   readonly keys: MinionKeys;
 }
 
 function logsIn({ settings, provider }: VmSpec): boolean {
   return settings.deploy || settings.inline_script.length > 0 || provider.driver.existingHosts === true;
+}
+
+function needsSsh(spec: VmSpec): boolean {
+  return logsIn(spec) || (spec.settings.key_filename ?? spec.settings.ssh_keyfile) !== undefined;
+}
+
+function requestOf(spec: VmSpec, publicKey: string | undefined): Inputs['request'] {
+  const { settings } = spec;
+  const list = {
+    public: 'public',
+    floating: 'public',
+    private: 'private',
+    fixed: 'private',
+    any: 'any',
+  } as const;
+  return {
+    name: spec.name,
+    settings: spec.driverSettings,
+    endpoint: spec.endpoint,
+    mark: {
+      profile: spec.profile,
+      minionId: settings.make_minion ? spec.minion.id : undefined,
+      unfinished: settings.deploy,
+    },
+    login: {
+      wanted: logsIn(spec),
+      username: settings.ssh_username,
+      password: settings.ssh_password ?? settings.password,
+      publicKey,
+      port: settings.ssh_port ?? 22,
+      address: settings.ssh_host === undefined ? list[wantedKind(settings) ?? 'any'] : 'given',
+    },
+  };
+}
+
+function warnOfOmissions(spec: VmSpec, payload: Payload, diagnostics: Diagnostics): void {
+  for (const [local] of payload.fileMap.missing.flatMap((entry) => [...entry])) {
+    diagnostics.warn(placeOf(spec, 'file_map'), `${local} does not exist, and is not sent`);
+  }
+  if (spec.settings.make_minion && !spec.settings.minion?.has('master')) {
+    diagnostics.warn(
+      placeOf(spec, 'minion'),
+      `profile '${spec.profile}' sets no minion.master, so its minions will look for a host named 'salt'`,
+    );
+  }
+}
+
+function inputsOf(spec: VmSpec, site: Site, files: LocalFiles, logins: Logins | undefined): Inputs {
+  const { diagnostics } = site;
+  const report = (error: CloudError): void => {
+    const setting = error instanceof SettingError ? error.setting : 'ssh_host';
+    if (!spec.invalid.has(setting)) diagnostics.error(placeOf(spec, setting), error.message);
+  };
+  const installer = spec.settings.deploy ? child(spec.merged, 'win_installer') : undefined;
+  if (installer) {
+    diagnostics.error(
+      installer,
+      'cloudctl cannot install a minion on Windows yet; with deploy: False it only creates the VM',
+    );
+    return { request: requestOf(spec, undefined), payload: undefined };
+  }
+  let publicKey: string | undefined;
+  let sound = spec.invalid.size === 0;
+  try {
+    if (logsIn(spec) && !CREDENTIAL_SETTINGS.some((setting) => spec.invalid.has(setting)))
+      logins?.check(spec);
+    publicKey = logins?.publicKeyOf(spec);
+  } catch (error) {
+    if (!(error instanceof CloudError)) throw error;
+    // A VM that is only created needs no private key on this machine.
+    if (logsIn(spec)) report(error);
+    sound &&= !logsIn(spec);
+  }
+  const request = requestOf(spec, publicKey);
+  if (sound) for (const problem of spec.provider.driver.checkVm?.(request, site) ?? []) report(problem);
+  const payload = spec.settings.deploy ? files.payloadOf(spec, report) : undefined;
+  if (payload) warnOfOmissions(spec, payload, diagnostics);
+  return { request, payload };
 }
 
 /**
@@ -33,47 +123,12 @@ export async function prepare(run: Run, specs: ReadonlySet<VmSpec>): Promise<Pre
   const { site } = run;
   const keys = new MinionKeys(run.keys);
   keys.startFirst(specs, run.options.replaceKey, run.signal);
-  const { diagnostics } = site;
   const searchPath = site.settings.deploy_scripts_search_path.map((path) =>
     localPath(path, { ...site, cwd: site.directory }),
   );
   const files = new LocalFiles(searchPath, site);
-  const logins = [...specs].some(logsIn) ? await run.logins() : undefined;
-  const payloads = new Map<VmSpec, Payload>();
-
-  for (const spec of specs) {
-    const report = (error: CloudError): void => {
-      const setting = error instanceof SettingError ? error.setting : 'ssh_host';
-      if (!spec.invalid.has(setting)) diagnostics.error(placeOf(spec, setting), error.message);
-    };
-    const installer = child(spec.merged, 'win_installer');
-    if (installer && spec.settings.deploy) {
-      diagnostics.error(
-        installer,
-        'cloudctl cannot install a minion on Windows yet; with deploy: False it only creates the VM',
-      );
-      continue;
-    }
-    try {
-      if (logsIn(spec) && !CREDENTIAL_SETTINGS.some((setting) => spec.invalid.has(setting)))
-        logins?.check(spec);
-    } catch (error) {
-      if (!(error instanceof CloudError)) throw error;
-      report(error);
-    }
-    const payload = spec.settings.deploy ? files.payloadOf(spec, report) : undefined;
-    if (!payload) continue;
-    payloads.set(spec, payload);
-    for (const [local] of payload.fileMap.missing.flatMap((entry) => [...entry])) {
-      diagnostics.warn(placeOf(spec, 'file_map'), `${local} does not exist, and is not sent`);
-    }
-    if (spec.settings.make_minion && !spec.settings.minion?.has('master')) {
-      diagnostics.warn(
-        placeOf(spec, 'minion'),
-        `profile '${spec.profile}' sets no minion.master, so its minions will look for a host named 'salt'`,
-      );
-    }
-  }
-  if (logins) run.requireWritable();
-  return { payloads, keys };
+  const logins = [...specs].some(needsSsh) ? await run.logins() : undefined;
+  const jobs = new Map(Array.from(specs, (spec) => [spec, inputsOf(spec, site, files, logins)]));
+  if ([...specs].some(logsIn)) run.requireWritable();
+  return { jobs, keys };
 }

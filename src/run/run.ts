@@ -49,6 +49,7 @@ export class Run {
     this.hostKeys = new HostKeys(directories.cache, options.replaceKey);
     this.fleet = new Fleet(
       site,
+      specs,
       { cache: directories.cache, besideKeys: join(directories.pki, 'cloudctl') },
       this.context(),
       (error) => this.describe(error),

@@ -1,6 +1,7 @@
 import { lstatSync, readFileSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { CloudError, codeOf, fileProblem } from '../driver/errors.ts';
+import { keyFingerprint } from '../driver/fingerprint.ts';
 import { makeDirectory, unlessMissing, writeAtomically } from '../driver/files.ts';
 
 const ACCEPTED = 'minions';
@@ -23,6 +24,12 @@ export class KeyStore {
 
   isAccepted(id: string): boolean {
     return this.#exists(this.pathOf(id));
+  }
+
+  /** Of the accepted key, if there is one. */
+  fingerprintOf(id: string): string | undefined {
+    const text = this.#text(this.pathOf(id));
+    return text === undefined ? undefined : keyFingerprint(text);
   }
 
   /** A sentence for each other key of this id that is waiting or was turned away. */

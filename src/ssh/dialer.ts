@@ -3,11 +3,11 @@ import { abortable, within } from '../driver/time.ts';
 import { Connection, type Channel } from './connection.ts';
 import { ChannelRefused, SshError } from './errors.ts';
 import { addressOf, type Hop } from './hop.ts';
-import type { HostKeys } from './host-keys.ts';
+import type { HostKeys, Instance } from './host-keys.ts';
 import { overChannel, overCommand, overTcp, REACH_SECONDS } from './transports.ts';
 
 /** The same private address can be a different machine behind another gateway. */
-export function pathTo(hop: Hop): string {
+function pathTo(hop: Hop): string {
   return hop.via ? `${pathTo(hop.via)}>${addressOf(hop)}` : addressOf(hop);
 }
 
@@ -37,7 +37,7 @@ export class Dialer {
   }
 
   /** One try, of at most `seconds`. The host key is remembered under `instance`. */
-  connect(hop: Hop, instance: string, seconds: number, signal: AbortSignal): Promise<Connection> {
+  connect(hop: Hop, instance: Instance, seconds: number, signal: AbortSignal): Promise<Connection> {
     const late = (): Error =>
       new SshError('unreachable', `${addressOf(hop)} did not complete the login in ${seconds} s`);
     return within({ seconds, signal, late }, async (attempt) => {
@@ -81,7 +81,7 @@ export class Dialer {
     const key = shareKey(hop);
     let connection = this.#gateways.get(key);
     if (!connection) {
-      connection = this.connect(hop, `gateway:${pathTo(hop)}`, seconds, this.#lifetime.signal).catch(
+      connection = this.connect(hop, { id: `gateway:${pathTo(hop)}` }, seconds, this.#lifetime.signal).catch(
         (error: unknown) => {
           throw error instanceof SshError ? new SshError(error.failure, `gateway: ${error.message}`) : error;
         },

@@ -5,7 +5,14 @@ import { RecordStore } from '../driver/record-store.ts';
 import { addressOf, type Hop } from './hop.ts';
 
 const FORMAT_VERSION = 1;
-const remembered = z.object({ instance: z.string(), key: z.base64() });
+const remembered = z.object({ instance: z.string(), address: z.string(), key: z.base64() });
+
+/** What a host key is filed under. */
+export interface Instance {
+  readonly id: string;
+  /** Nothing ties the id to a machine yet, so a key seen at another address was just a wrong address. */
+  readonly provisional?: boolean | undefined;
+}
 
 /** What is expected of one server's host key. */
 export interface Trust {
@@ -35,7 +42,7 @@ export class HostKeys {
     this.#store.delete(instance);
   }
 
-  trust(hop: Hop, instance: string): Trust {
+  trust(hop: Hop, { id: instance, provisional }: Instance): Trust {
     const file = hop.knownHosts;
     if (file) {
       const known = file.keysOf(hop.host, hop.port);
@@ -50,7 +57,9 @@ export class HostKeys {
       };
     }
     const stored = this.#store.get(instance);
-    const earlier = stored && Buffer.from(stored.key, 'base64');
+    const address = addressOf(hop);
+    const earlier =
+      stored && (!provisional || stored.address === address) ? Buffer.from(stored.key, 'base64') : undefined;
     return {
       known: earlier ? [earlier] : [],
       objection: (key) =>
@@ -58,7 +67,8 @@ export class HostKeys {
           ? undefined
           : `the host key of ${addressOf(hop)} has changed, from ${fingerprint(earlier)} to ${fingerprint(key)}; if the host was rebuilt, --replace-key accepts the new one`,
       confirm: (key) => {
-        if (!earlier?.equals(key)) this.#store.put(instance, { instance, key: key.toString('base64') });
+        if (!earlier?.equals(key))
+          this.#store.put(instance, { instance, address, key: key.toString('base64') });
       },
     };
   }

@@ -1,9 +1,9 @@
-import { readdirSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { glob, parse, type SSHConfig } from 'ssh-config';
+import { join } from 'node:path';
+import { parse, type SSHConfig } from 'ssh-config';
 import { CloudError, fileProblem } from '../driver/errors.ts';
 import { unlessMissing } from '../driver/files.ts';
-import { localPath, readText } from '../driver/text.ts';
+import { filesMatching } from '../driver/glob.ts';
+import { readText } from '../driver/text.ts';
 
 /** What `~/.ssh/config` says about one host. */
 export interface HostConfig {
@@ -53,7 +53,7 @@ export class UserConfig {
       this.#compute(this.#expand(join(this.#directory, 'config'), host, 0), host, user),
     );
     const one = (name: string): string | undefined => [found[name] ?? []].flat()[0];
-    const [, kind, proxy] = /^(\w+):(?!none$)(.*)/.exec(one('Proxy') ?? '') ?? [];
+    const [, kind, proxy] = /^(\w+):(?!none$)(.*)/i.exec(one('Proxy') ?? '') ?? [];
     const port = one('Port');
     if (port !== undefined && !(/^\d+$/.test(port) && Number(port) < 65536)) {
       throw new CloudError(`${this.#directory}/config gives ${host} the port '${port}'`);
@@ -115,15 +115,11 @@ export class UserConfig {
       line.replace(/\s#.*/, '').matchAll(/"([^"]*)"|\S+/g),
       ([word, quoted]) => quoted ?? word,
     );
-    return words.slice(1).flatMap((word) => {
-      const pattern = localPath(word, { cwd: this.#directory, home: this.#home });
-      const entries = unlessMissing(() => readdirSync(dirname(pattern), { withFileTypes: true })) ?? [];
-      const names = entries.filter((entry) => !entry.isDirectory()).map((entry) => entry.name);
-      const wanted = basename(pattern);
-      return names
-        .filter((name) => name === wanted || (!name.startsWith('.') && glob([wanted], name)))
-        .toSorted()
-        .map((name) => join(dirname(pattern), name));
-    });
+    return words.slice(1).flatMap((word) =>
+      filesMatching(
+        word.replace(/^~(?=\/)/, () => this.#home),
+        this.#directory,
+      ),
+    );
   }
 }

@@ -35,6 +35,7 @@ function explain(reason: string, line: string, char: string): string {
   if (/^ *\t/.test(line)) return 'this line is indented with a tab; YAML allows only spaces';
   if (/\{[{%#]/.test(line)) return NOT_A_TEMPLATE;
   if (/^(?:<{7}|={7}|>{7})/.test(line)) return 'this line is a merge conflict marker';
+  if (line.startsWith('```')) return 'this line is a Markdown code fence, copied along with the text';
   if (/^[@`%]$/.test(char)) return 'a value that starts with this character needs quotes';
   if (/tag|alias|anchor/.test(reason))
     return 'a value that starts with !, & or * needs quotes, unless it is a YAML tag, anchor or alias';
@@ -61,5 +62,12 @@ export function parse(path: string, original: string): Parsed {
       `the ${unclosed.opener} opened here is never closed`,
     );
   }
+  // Such a space hides a key, and the parser then stumbles on this line or a later one.
+  const odd = /^[ -]*[\w.-]+:[^\S \t\n]/m.exec(text);
+  if (odd)
+    throw new YamlError(
+      { source, offset: odd.index + odd[0].length - 1 },
+      'this colon is followed by a non-breaking or other unusual space; retype it',
+    );
   throw new YamlError({ source, offset }, explain(second.reason, lineAt(text, offset), text.charAt(offset)));
 }

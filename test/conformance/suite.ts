@@ -8,6 +8,7 @@ const SUMMARY_FIELDS = ['id', 'image', 'size', 'state', 'private_ips', 'public_i
  *
  * - `provider`: what `driver.open` takes
  * - `vmSettings`: valid settings for a VM, before defaults
+ * - `login`: the login that the core plans, for a driver that looks at it
  * - `breakListing()`: makes listing and finding fail from then on
  * - `guest`: for a driver that asks for a shell, the one it gets
  * - `leftovers()`: names all that exists in the cloud, machines or not
@@ -17,18 +18,23 @@ export function describeDriver(driver, prepare) {
     const bench = await prepare();
     const undos = [];
     const settings = z.object(driver.vmSettings).parse(bench.vmSettings);
+    const cloud = driver.open(bench.provider);
     const context = {
       signal: new AbortController().signal,
       log: () => undefined,
       settings,
+      scopes: [cloud.scopeOf?.(settings) ?? []].flat(),
+      onLeftover: (_what, cause) => {
+        throw cause;
+      },
       hasCredentials: async () => true,
       guest: async () => bench.guest,
       onUndo: (_what, undo) => undos.unshift(undo),
     };
-    const cloud = driver.open(bench.provider);
     const request = (name) => ({
       name,
       settings,
+      login: bench.login,
       endpoint: { host: `${name}.example.test` },
       mark: { profile: 'small', minionId: `${name}-id`, unfinished: true },
     });
@@ -76,16 +82,21 @@ export function describeDriver(driver, prepare) {
       const [machine] = [await make('web1'), await make('web2')];
       const markOf = async (name) => (await driver.open(provider).find(name, context))[0].mark;
       expect(await markOf('web1')).toEqual({ profile: 'small', minionId: 'web1-id', unfinished: true });
-      await cloud.finish(machine, context);
-      await cloud.finish(machine, context);
-      expect(await markOf('web1')).toEqual({ profile: 'small', minionId: 'web1-id', unfinished: false });
+      await cloud.finish(machine, 'f1', context);
+      await cloud.finish(machine, 'f1', context);
+      expect(await markOf('web1')).toEqual({
+        profile: 'small',
+        minionId: 'web1-id',
+        keys: ['f1'],
+        unfinished: false,
+      });
       expect((await markOf('web2')).unfinished).toBe(true);
     });
 
     test('destroy removes that machine alone, can be repeated, and leaves nothing behind', async () => {
       const { cloud, context, make, leftovers } = await start();
       const [doomed, other] = [await make('web1'), await make('web10')];
-      await cloud.finish(doomed, context);
+      await cloud.finish(doomed, undefined, context);
       await cloud.destroy(doomed, context);
       await cloud.destroy(doomed, context);
       expect([await cloud.read(doomed, context), (await cloud.list(context)).map(({ id }) => id)]).toEqual([

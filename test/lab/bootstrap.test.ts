@@ -191,7 +191,7 @@ test('file_map, preflight_cmds, the script and inline_script run in that order, 
   };
   const { run } = await deploy(settings, {
     first: 'file\n',
-    'cloud.deploy.d/steps': 'echo "script $# args" >>/var/order',
+    'cloud.deploy.d/steps': 'words=("$@"); echo "script ${#words[@]} args" >>/var/order',
   });
   expect(run.stderr).toContain(
     "web1 | file\nweb1 | preflight root\nweb1 | script 0 args\nweb1 | inline 'root'\n",

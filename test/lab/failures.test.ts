@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { describe, expect, test, vi } from 'vitest';
 import { CAPTURE, useLab } from './lab.ts';
 
-const lab = useLab(22);
+const lab = useLab(23);
 const SLOW = { 'cloud.deploy.d/slow': 'echo installing; sleep 1000' };
 const PATIENTLY = { timeout: 30_000, interval: 200 };
 
@@ -139,6 +139,21 @@ test.each(['SIGINT', 'SIGTERM'])(
     expect([site.accepted, await slow.leftovers(), await quick.logins()]).toEqual([['done'], '', 1]);
   },
 );
+
+test('an interrupt does not answer a prompt that the script is waiting at', async () => {
+  const host = lab.host();
+  const files = { 'cloud.deploy.d/ask': 'echo "Continue? [Y/n]"; head -n 1; touch /var/answered' };
+  const run = lab
+    .site({ ssh_host: host.address, ssh_username: 'ubuntu', script: 'ask' }, files)
+    .start('-p box web1');
+  await run.sees('Continue?');
+  run.child.kill('SIGTERM');
+  expect((await run.done).json.web1.Error).not.toContain('did not confirm');
+  expect([await host.leftovers(), await host.sh('ls /var')]).toEqual([
+    '',
+    expect.not.stringContaining('answered'),
+  ]);
+});
 
 test('a second interrupt does not wait for a host that has gone silent', async () => {
   const host = lab.host();

@@ -77,7 +77,7 @@ describe('~/.ssh/config', () => {
     const host = lab.host();
     await host.sshd('Port 2200');
     const files = {
-      '.ssh/config': 'Include conf.d/*\nHost *\n  User nobody\n',
+      '.ssh/config': 'Include */web\nHost *\n  User nobody\n  ProxyJump None\n',
       '.ssh/conf.d/web': `Host web?\r\n  hostname ${host.address}\r\n  User ubuntu\r\n  Port=2200\r\n  IdentityFile ~/.ssh/absent\r\n  IdentityFile "${lab.key}"\r\n`,
     };
     const { json } = await lab.site({ key_filename: null }, files).run('-p box web1 --show-deploy-args');

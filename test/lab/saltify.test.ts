@@ -4,7 +4,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { useLab } from './lab.ts';
 
-const lab = useLab(22);
+const lab = useLab(26);
 
 /** Puts the files where the real script does and, like it, keeps existing ones unless given -F. */
 const INSTALL = `#!/bin/sh
@@ -204,6 +204,33 @@ describe('destroy', () => {
     expect(await other.logins()).toBe(0);
   });
 
+  test('of a name whose bootstrap failed, or never took, leaves the minion that is there', async () => {
+    const { host, site } = await saltedHost(
+      {},
+      { 'site.map': 'box: [typo: {preflight_cmds: "false"}, second]' },
+    );
+    await site.run('-p box web1');
+    await site.run('-m site.map -y');
+    expect((await site.run('-d -y typo second')).stderr.match(/the host belongs to web1/g)).toHaveLength(2);
+    expect(await host.read('/etc/salt/pki/minion/minion.pub')).toBe(site.read('pki/minions/web1'));
+
+    await site.run('-m site.map -y typo');
+    await site.run('-d -y web1');
+    expect(await host.sh('find /etc/salt -type f')).toBe('');
+  });
+
+  test('finds a node whose profile has moved to another alias', async () => {
+    const { site } = await saltedHost(
+      {},
+      {
+        'cloud.providers': 'metal: {driver: saltify}\nattic: {driver: saltify}',
+        'site.map': 'box: [web1: {provider: attic}]',
+      },
+    );
+    await site.run('-p box web1');
+    expect((await site.run('-d -y -m site.map')).json).toEqual(DESTROYED);
+  });
+
   test('--hard after a rename leaves the host to its new name', async () => {
     const { host, site } = await saltedHost(
       { force_minion_config: true },
@@ -244,6 +271,18 @@ test('an accepted key with no mark means already running, until --replace-key; a
   expect((await site.run('-m site.map -y')).json).toEqual({ web1: { deployed: true } });
   expect(await inStep()).toBe(true);
   expect(existsSync(site.path('pki/cloudctl/unfinished/web1.json'))).toBe(false);
+});
+
+test("a wrong address does not stick to a name, and another host's minion id is refused", async () => {
+  const { site } = await saltedHost(
+    { minion: { id: 'shared' } },
+    { 'wrong.map': { box: { web1: { ssh_host: lab.host().address } } } },
+  );
+  expect((await site.run('-m wrong.map -y --no-deploy')).code).toBe(0);
+  expect((await site.run('-p box web1')).json).toEqual({ web1: { deployed: true } });
+  expect((await site.run('-p box web2')).json.web2.Error).toContain(
+    "a key for minion 'shared' is already accepted, for web1",
+  );
 });
 
 describe('wake-on-LAN', () => {

@@ -94,9 +94,9 @@ export class MemoryCloud {
         context.onUndo(`VM ${name}`, async () => (await call('undo-vm', name), remove(vm)));
         return machineOf(vm);
       },
-      finish: async (machine, context) => {
+      finish: async (machine, key, context) => {
         await call('finish', machine.name, context);
-        own(machine).mark = { ...own(machine).mark, unfinished: false };
+        own(machine).mark = { ...own(machine).mark, unfinished: false, keys: key && [key] };
       },
       destroy: async (machine, context) => {
         await call('destroy', machine.name, context);

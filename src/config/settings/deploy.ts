@@ -29,7 +29,10 @@ export const deploySettings = {
   preflight_cmds: oneOrMore(shellText).default([]).describe('Commands to run before the script.'),
   inline_script: oneOrMore(shellText).default([]).describe('Commands to run after the script.'),
   file_map: z
-    .record(z.string(), remotePath)
+    .record(
+      z.string(),
+      remotePath.regex(/^(?!~[^/])/, "cannot start with ~user; give that user's home in full"),
+    )
     .default({})
     .describe('Local files and directories, each with its remote path.'),
   tmp_dir: remotePath

@@ -1,11 +1,4 @@
-import type { Severity } from '../diagnostics.ts';
-
-export interface UnusedSettings {
-  readonly names: readonly string[];
-  readonly severity: Severity;
-  /** Follows the setting's name in a message. */
-  readonly reason: string;
-}
+import type { UnusedSettings } from '../../driver/settings.ts';
 
 /** salt-cloud's settings that cloudctl knows and does not act on. */
 export const unusedSettings: readonly UnusedSettings[] = [
