@@ -94,6 +94,8 @@ describe('files', () => {
 
   test('the dump hides secrets, declared or not', async () => {
     const config = await dump({
+      master:
+        'gitfs_remotes: ["https://bob:s3cret0@git.example.test/a", {"https://bob:s3cret0@git.example.test/b": []}]',
       cloud: 'minion: {mysql.pass: s3cret1}',
       'cloud.providers': 'sky: {driver: memory, password: s3cret2}\nold: {driver: ec2, key: s3cret3}',
       'cloud.profiles': 'vm: {provider: sky, priv_key: s3cret4, gateway: {ssh_gateway_password: s3cret5}}',
@@ -212,7 +214,7 @@ dotted.alias: {provider: saltify}`,
     ],
     [
       { 'cloud.providers': 'sky: {driver: ec2}' },
-      "cloud.providers:1:15: provider 'sky' uses driver 'ec2', which cloudctl does not have; the drivers are: saltify, memory",
+      "cloud.providers:1:15: provider 'sky' uses driver 'ec2', which cloudctl does not have; the drivers are: azurearm, azurerm, saltify, memory",
     ],
     [
       { 'cloud.providers': 'sky: {extends: "x:memory"}' },
@@ -329,6 +331,10 @@ describe('settings', () => {
     [
       'script: None\n  key_filename: absent',
       'cloud.profiles:6:17: cannot use the key absent: no such file or directory',
+    ],
+    [
+      'script: None\n  file_map: {a: ~bob/a}',
+      "cloud.profiles:6:17: 'file_map.a' cannot start with ~user; give that user's home in full",
     ],
     [
       'script: None\n  priv_key: junk',

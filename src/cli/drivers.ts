@@ -1,6 +1,11 @@
 import type { DriverCatalog } from '../config/site.ts';
+import type { Driver } from '../driver/contract.ts';
+
+const azure = async (): Promise<Driver> => (await import('../../drivers/azurearm/index.ts')).azurearm;
 
 /** The built-in drivers, by the name that a provider gives. Each is loaded on first use. */
-export const builtInDrivers: DriverCatalog = new Map([
+export const builtInDrivers: DriverCatalog = new Map<string, () => Promise<Driver>>([
+  ['azurearm', azure],
+  ['azurerm', azure],
   ['saltify', async () => (await import('../../drivers/saltify/index.ts')).saltify],
 ]);

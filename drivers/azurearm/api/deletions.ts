@@ -1,0 +1,55 @@
+import { backOff, now, sleep, type Context } from 'cloudctl/driver';
+import type { Arm, Options } from './arm.ts';
+import { hasCode } from './errors.ts';
+import { partsOf } from './ids.ts';
+
+/** Azure holds a NIC for 180 s after its VM has failed or gone. */
+const RESERVATION_SECONDS = 240;
+
+/** Repeats `work` for as long as a NIC may still be reserved for an earlier VM. */
+export async function pastReservation<T>({ signal, log }: Context, work: () => Promise<T>): Promise<T> {
+  const deadline = now() + RESERVATION_SECONDS;
+  for (let tries = 1; ; tries++) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!hasCode(error, 'NicReservedForAnotherVm') || now() > deadline) throw error;
+      if (tries === 1) log('warning', 'Azure keeps a NIC reserved for up to 3 minutes after its VM; waiting');
+      await sleep(backOff(tries + 1, 20), signal);
+    }
+  }
+}
+
+export type Deletable = 'disk' | 'nic' | 'publicIp' | 'securityGroup';
+
+/** Deletes one of a VM's parts, by id. */
+export function deletePart(arm: Arm, type: Deletable, id: string, context: Context): Promise<void> {
+  const { group, name } = partsOf(id);
+  const client = {
+    disk: arm.compute.disks,
+    nic: arm.network.networkInterfaces,
+    publicIp: arm.network.publicIPAddresses,
+    securityGroup: arm.network.networkSecurityGroups,
+  }[type];
+  const read = (options: Options): Promise<unknown> => client.get(group, name, options);
+  return pastReservation(context, () =>
+    arm.delete(id, context, (options) => client.beginDelete(group, name, options), read),
+  );
+}
+
+/** `force` skips the guest's shutdown, which a VM that never worked does not need. */
+export function deleteVm(
+  arm: Arm,
+  id: string,
+  context: Context,
+  { force }: { force: boolean },
+): Promise<void> {
+  const { group, name } = partsOf(id);
+  const client = arm.compute.virtualMachines;
+  return arm.delete(
+    id,
+    context,
+    (options) => client.beginDelete(group, name, { ...options, forceDeletion: force || undefined }),
+    (options) => client.get(group, name, options),
+  );
+}

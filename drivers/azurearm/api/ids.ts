@@ -1,0 +1,34 @@
+/** ARM ignores case in ids, and changes it between one reply and the next. */
+export function sameId(a: string | undefined, b: string | undefined): boolean {
+  return a !== undefined && a.toLowerCase() === b?.toLowerCase();
+}
+
+export interface IdParts {
+  readonly subscription: string;
+  readonly group: string;
+  /** The last part. */
+  readonly name: string;
+}
+
+export function partsOf(id: string | undefined): IdParts {
+  const parts = (id ?? '').split('/');
+  return { subscription: parts[2] ?? '', group: parts[4] ?? '', name: parts.at(-1) ?? '' };
+}
+
+export const TYPES = {
+  vm: 'Microsoft.Compute/virtualMachines',
+  disk: 'Microsoft.Compute/disks',
+  image: 'Microsoft.Compute/images',
+  availabilitySet: 'Microsoft.Compute/availabilitySets',
+  nic: 'Microsoft.Network/networkInterfaces',
+  publicIp: 'Microsoft.Network/publicIPAddresses',
+  securityGroup: 'Microsoft.Network/networkSecurityGroups',
+  loadBalancer: 'Microsoft.Network/loadBalancers',
+} as const;
+
+/** The id of a resource in a group. What is an id already stays as it is. */
+export function idOf(subscription: string, group: string, type: keyof typeof TYPES, name: string): string {
+  return name.startsWith('/')
+    ? name
+    : `/subscriptions/${subscription}/resourceGroups/${group}/providers/${TYPES[type]}/${name}`;
+}

@@ -1,0 +1,99 @@
+import {
+  AzureCliCredential,
+  ClientAssertionCredential,
+  ClientCertificateCredential,
+  ClientSecretCredential,
+  DefaultAzureCredential,
+  ManagedIdentityCredential,
+  type AccessToken,
+  type TokenCredential,
+} from '@azure/identity';
+import { CloudError, messageOf, readText, within } from 'cloudctl/driver';
+import type { Endpoints } from './clouds.ts';
+import type { LoginMethod } from './login-method.ts';
+import type { Wire } from './wire.ts';
+
+const LOGIN_SECONDS = 90;
+const RENEW_EARLY_MS = 120_000;
+
+function credentialFor(method: LoginMethod, endpoints: Endpoints, wire: Wire): TokenCredential {
+  // Instance discovery would ask the public cloud about any other login host.
+  const options = { authorityHost: endpoints.login, disableInstanceDiscovery: true, httpClient: wire };
+  switch (method.kind) {
+    case 'secret':
+      return new ClientSecretCredential(method.tenant, method.clientId, method.secret.reveal(), options);
+    case 'certificate':
+      return new ClientCertificateCredential(
+        method.tenant,
+        method.clientId,
+        { certificate: readText(method.path), certificatePassword: method.password?.reveal() },
+        options,
+      );
+    case 'federated token':
+      // The file is read each time, because its issuer keeps replacing it.
+      return new ClientAssertionCredential(
+        method.tenant,
+        method.clientId,
+        async () => readText(method.path).trim(),
+        options,
+      );
+    case 'cli':
+      return new AzureCliCredential({ tenantId: method.tenant });
+    case 'managed_identity':
+      return new ManagedIdentityCredential({ clientId: method.clientId });
+    case 'default_chain':
+      return new DefaultAzureCredential({
+        authorityHost: endpoints.login,
+        tenantId: method.tenant,
+        managedIdentityClientId: method.clientId,
+      });
+  }
+}
+
+/** One login for all of a provider's requests, renewed before it expires. */
+export class Tokens implements TokenCredential {
+  readonly #method: LoginMethod;
+  readonly #endpoints: Endpoints;
+  readonly #wire: Wire;
+  #current: { readonly token: AccessToken; readonly renewAt: number } | undefined;
+  #pending: Promise<AccessToken> | undefined;
+
+  constructor(method: LoginMethod, endpoints: Endpoints, wire: Wire) {
+    this.#method = method;
+    this.#endpoints = endpoints;
+    this.#wire = wire;
+  }
+
+  async getToken(): Promise<AccessToken> {
+    if (this.#current && Date.now() < this.#current.renewAt) return this.#current.token;
+    return (this.#pending ??= this.#logIn().finally(() => (this.#pending = undefined)));
+  }
+
+  /** ARM turned this token down. If others found that out first, its successor is left alone. */
+  discard(token: AccessToken): void {
+    if (this.#current?.token === token) this.#current = undefined;
+  }
+
+  async #logIn(): Promise<AccessToken> {
+    this.#wire.lastFailure = undefined;
+    try {
+      // A new credential each time, because each keeps its old token until the clock says otherwise.
+      const credential = credentialFor(this.#method, this.#endpoints, this.#wire);
+      const late = (): string => `no answer in ${LOGIN_SECONDS} s`;
+      const token = await within({ seconds: LOGIN_SECONDS, late }, (abortSignal) =>
+        credential.getToken(this.#endpoints.scope, { abortSignal }),
+      );
+      if (!token) throw new CloudError('it gave no token');
+      const life = token.expiresOnTimestamp - Date.now();
+      this.#current = { token, renewAt: token.expiresOnTimestamp - Math.min(RENEW_EARLY_MS, life / 2) };
+      return token;
+    } catch (error) {
+      const cause = /endpoints_resolution_error|network_error/.test(messageOf(error))
+        ? (this.#wire.lastFailure ?? error)
+        : error;
+      // The library follows Azure's sentence with trace ids and a repeat of it.
+      const reason = messageOf(cause).replace(/ (?:- )?(?:Trace|Correlation) ID:.*/s, '');
+      throw new CloudError(`cannot log in to Azure by ${this.#method.kind}: ${reason}`, { cause: error });
+    }
+  }
+}

@@ -1,0 +1,172 @@
+import type {
+  OSProfile,
+  VirtualMachine,
+  VirtualMachineExtension,
+  VirtualMachineIdentity,
+} from '@azure/arm-compute';
+import type { NetworkInterface, NetworkSecurityGroup, PublicIPAddress } from '@azure/arm-network';
+import { markTags, ownerTags } from '../marks.ts';
+import type { VmSettings } from '../settings/vm.ts';
+import type { Blueprint, NicPlan } from './blueprint.ts';
+import type { OsType } from './images.ts';
+import { osDiskName } from './layout.ts';
+
+// The bodies of a create's requests. Pure.
+
+export const SCRIPT_EXTENSIONS: Readonly<Record<OsType, Partial<VirtualMachineExtension>>> = {
+  Linux: {
+    publisher: 'Microsoft.Azure.Extensions',
+    typePropertiesType: 'CustomScript',
+    typeHandlerVersion: '2.0',
+  },
+  Windows: {
+    publisher: 'Microsoft.Compute',
+    typePropertiesType: 'CustomScriptExtension',
+    typeHandlerVersion: '1.8',
+  },
+};
+
+function base64(text: string | undefined): string | undefined {
+  return text ? Buffer.from(text).toString('base64') : undefined;
+}
+
+function reference(id: string | undefined): { id: string } | undefined {
+  return id === undefined ? undefined : { id };
+}
+
+function zonesOf({ zone }: VmSettings): string[] | undefined {
+  return zone === undefined ? undefined : [zone];
+}
+
+export function guardBody({ id, location, vm }: Blueprint): NetworkSecurityGroup {
+  const rule = {
+    name: 'allow-ssh',
+    priority: 1000,
+    direction: 'Inbound',
+    access: 'Allow',
+    protocol: 'Tcp',
+    sourceAddressPrefixes: vm.settings.allow_ssh_from,
+    sourcePortRange: '*',
+    destinationAddressPrefix: '*',
+    destinationPortRange: String(vm.login.port),
+  };
+  return { location, tags: ownerTags(id), securityRules: [rule] };
+}
+
+export function publicIpBody({ id, location, vm }: Blueprint): PublicIPAddress {
+  return {
+    location,
+    tags: ownerTags(id),
+    sku: { name: 'Standard' },
+    publicIPAllocationMethod: 'Static',
+    zones: zonesOf(vm.settings),
+  };
+}
+
+export function nicBody({ id, location }: Blueprint, nic: NicPlan): NetworkInterface {
+  const { existing, settings } = nic;
+  const [primary] = (existing?.ipConfigurations ?? []).toSorted(
+    (a, b) => Number(b.primary === true) - Number(a.primary === true),
+  );
+  const configuration = {
+    // Azure does not let a NIC's primary configuration be renamed.
+    name: primary?.name ?? nic.ipName,
+    primary: true,
+    subnet: { id: nic.subnetId },
+    privateIPAllocationMethod: settings.private_ip_address === undefined ? 'Dynamic' : 'Static',
+    privateIPAddress: settings.private_ip_address,
+    publicIPAddress: reference(nic.publicIp?.id),
+    loadBalancerBackendAddressPools:
+      nic.poolIds.length === 0 ? undefined : nic.poolIds.map((pool) => ({ id: pool })),
+  };
+  return {
+    location,
+    // A NIC that someone else made stays theirs.
+    tags: existing ? existing.tags : ownerTags(id),
+    networkSecurityGroup: reference(nic.guardId),
+    enableAcceleratedNetworking: settings.accelerated_networking,
+    ipConfigurations: [configuration],
+  };
+}
+
+function osProfile({ vm, image, administrator: { username, password, publicKey } }: Blueprint): OSProfile {
+  const ssh =
+    publicKey === undefined
+      ? undefined
+      : { publicKeys: [{ path: `/home/${username}/.ssh/authorized_keys`, keyData: publicKey }] };
+  return {
+    computerName: vm.settings.computer_name ?? vm.name,
+    adminUsername: username,
+    adminPassword: password?.reveal(),
+    customData: base64(vm.settings.custom_data?.reveal()),
+    linuxConfiguration: image.os === 'Linux' ? { disablePasswordAuthentication: !password, ssh } : undefined,
+  };
+}
+
+function identity({
+  identity_type: given,
+  user_assigned_identities: ids,
+}: VmSettings): VirtualMachineIdentity | undefined {
+  const type = given ?? (ids.length > 0 ? 'UserAssigned' : 'None');
+  if (type === 'None') return undefined;
+  return {
+    type,
+    userAssignedIdentities: ids.length === 0 ? undefined : Object.fromEntries(ids.map((id) => [id, {}])),
+  };
+}
+
+export function vmBody(blueprint: Blueprint): VirtualMachine {
+  const { vm, image, nics, dataDisks } = blueprint;
+  const { settings } = vm;
+  const spot = {
+    priority: 'Spot',
+    evictionPolicy: settings.eviction_policy ?? 'Deallocate',
+    billingProfile: { maxPrice: settings.max_price ?? -1 },
+  };
+  const trusted =
+    settings.security_type === undefined
+      ? image.needsTrustedLaunch
+      : settings.security_type === 'TrustedLaunch';
+  const ultra = dataDisks.some(({ managedDisk }) => managedDisk?.storageAccountType === 'UltraSSD_LRS');
+  return {
+    location: blueprint.location,
+    tags: { ...settings.tags, ...markTags(blueprint.id, vm.mark, blueprint.attempt) },
+    zones: zonesOf(settings),
+    plan: settings.plan ?? image.plan,
+    identity: identity(settings),
+    availabilitySet: reference(blueprint.availabilitySetId),
+    hardwareProfile: { vmSize: settings.size },
+    storageProfile: {
+      imageReference: image.reference,
+      osDisk: {
+        name: osDiskName(vm.name, blueprint.attempt),
+        osType: image.os,
+        createOption: 'FromImage',
+        diskSizeGB: settings.os_disk_size_gb,
+        managedDisk: { storageAccountType: settings.os_disk_type },
+      },
+      dataDisks: dataDisks.length === 0 ? undefined : [...dataDisks],
+    },
+    additionalCapabilities: ultra ? { ultraSSDEnabled: true } : undefined,
+    osProfile: image.specialized ? undefined : osProfile(blueprint),
+    networkProfile: { networkInterfaces: nics.map(({ id }, index) => ({ id, primary: index === 0 })) },
+    securityProfile: trusted
+      ? {
+          securityType: 'TrustedLaunch',
+          uefiSettings: { secureBootEnabled: settings.secure_boot, vTpmEnabled: settings.vtpm },
+        }
+      : undefined,
+    userData: base64(settings.user_data),
+    ...(settings.priority === 'Spot' ? spot : {}),
+  };
+}
+
+/** The command goes in the protected settings, because anyone who can read the VM can read the others. */
+export function extensionBody({ location, image, userScript }: Blueprint): VirtualMachineExtension {
+  return {
+    location,
+    ...SCRIPT_EXTENSIONS[image.os],
+    autoUpgradeMinorVersion: true,
+    protectedSettings: userScript,
+  };
+}

@@ -1,0 +1,146 @@
+import { SettingError, type Whereabouts } from 'cloudctl/driver';
+import { TAG_NAMES } from '../marks.ts';
+import { RESOURCE_NAME, RESOURCE_NAME_RULE } from '../settings/shared.ts';
+import { guestProblems } from './guest-rules.ts';
+import { IMAGE_FORMS, parseImageName } from './image-name.ts';
+import { dataDisksOf, nicsOf } from './layout.ts';
+import type { Request } from './local-inputs.ts';
+
+const MOST_TAGS = 50 - TAG_NAMES.length;
+const MOST_DATA_BYTES = 65_535;
+const UNMANAGED = 'Azure has retired unmanaged disks';
+
+/** A setting, whether it is wrong, and what to say if so. */
+type Rule = readonly [setting: string, broken: boolean, message: string];
+
+function repeated(values: readonly unknown[]): boolean {
+  return new Set(values).size < values.length;
+}
+
+function retired({ settings }: Request): Rule[] {
+  const isBlob = /^https?:/i.test(settings.image);
+  return [
+    ['vhd', settings.vhd === 'unmanaged', `${UNMANAGED}; remove 'vhd' to get a managed one`],
+    [
+      'volumes',
+      settings.volumes.some(({ vhd, media_link }) => (vhd ?? media_link) !== undefined),
+      `${UNMANAGED}; remove 'vhd' and 'media_link' from the volumes to get managed ones`,
+    ],
+    ['image', isBlob, `${UNMANAGED}; make a managed image of the VHD (az image create), and name that`],
+    ['image', !isBlob && !parseImageName(settings.image), `'image' must be ${IMAGE_FORMS}`],
+    [
+      'public_ip_sku',
+      settings.public_ip_sku === 'Basic',
+      "Azure has retired Basic addresses; remove 'public_ip_sku' to get a Standard one",
+    ],
+    [
+      'public_ip_allocation_method',
+      settings.public_ip_allocation_method === 'Dynamic',
+      "dynamic public addresses were retired with Basic ones; remove 'public_ip_allocation_method' to get a static one",
+    ],
+    [
+      'userdata_sendkeys',
+      settings.userdata_sendkeys,
+      "'userdata_sendkeys' needs a template, and those are not supported yet; the bootstrap sends the keys",
+    ],
+  ];
+}
+
+function names(vm: Request): Rule[] {
+  const [nics, disks] = [nicsOf(vm), dataDisksOf(vm, '')];
+  const tags = Object.keys(vm.settings.tags).map((tag) => tag.toLowerCase());
+  const named = RESOURCE_NAME.test(vm.name) && vm.name.length <= 64;
+  return [
+    [
+      'name',
+      !named,
+      `Azure does not allow a VM named '${vm.name}': it ${RESOURCE_NAME_RULE.replace('80', '64')}`,
+    ],
+    [
+      'iface_name',
+      named && nics.some(({ ipName }) => ipName.length > 80),
+      "a NIC's name must leave room for '-ip' within 80 characters",
+    ],
+    [
+      'additional_interfaces',
+      repeated(nics.map(({ name }) => name.toLowerCase())),
+      'two NICs have the same name',
+    ],
+    ['volumes', repeated(disks.map(({ lun }) => lun)), 'two volumes have the same lun'],
+    ['volumes', repeated(disks.map(({ name }) => name?.toLowerCase())), 'two volumes have the same name'],
+    ['tags', tags.length > MOST_TAGS, `a VM can have ${MOST_TAGS} tags beside cloudctl's own`],
+    ['tags', tags.some((tag) => TAG_NAMES.includes(tag)), 'tags that start with cloudctl- are its own'],
+  ];
+}
+
+function combinations(vm: Request): Rule[] {
+  const { settings, login } = vm;
+  const spot = settings.priority === 'Spot';
+  const assigned = settings.user_assigned_identities.length > 0;
+  const isPublic = nicsOf(vm).some((nic) => nic.settings.allocate_public_ip);
+  return [
+    [
+      'bootstrap_interface',
+      login.wanted && login.address === 'public' && !isPublic,
+      'the bootstrap is to use a public address, but the VM gets none; set allocate_public_ip: True, or use the private one',
+    ],
+    [
+      'allow_ssh_from',
+      settings.allow_ssh_from !== undefined && settings.security_group !== undefined,
+      "a NIC has one security group: keep 'allow_ssh_from' or 'security_group'",
+    ],
+    ['allow_ssh_from', settings.allow_ssh_from?.length === 0, "'allow_ssh_from' needs at least one range"],
+    [
+      'zone',
+      settings.zone !== undefined && settings.availability_set !== undefined,
+      "a VM is in a 'zone' or an 'availability_set', not both",
+    ],
+    [
+      'availability_set',
+      spot && settings.availability_set !== undefined,
+      'a Spot VM cannot be in an availability set',
+    ],
+    [
+      'eviction_policy',
+      !spot && settings.eviction_policy !== undefined,
+      "'eviction_policy' needs priority: Spot",
+    ],
+    ['max_price', !spot && settings.max_price !== undefined, "'max_price' needs priority: Spot"],
+    [
+      'identity_type',
+      settings.identity_type !== undefined && settings.identity_type.includes('UserAssigned') !== assigned,
+      "'identity_type' must name UserAssigned exactly when there are 'user_assigned_identities'",
+    ],
+    [
+      'custom_data',
+      Buffer.byteLength(settings.custom_data?.reveal() ?? '') > MOST_DATA_BYTES,
+      `'custom_data' is longer than Azure's ${MOST_DATA_BYTES} bytes`,
+    ],
+    [
+      'user_data',
+      Buffer.from(settings.user_data ?? '').toString('base64').length > MOST_DATA_BYTES + 1,
+      "'user_data' is longer than Azure's 64 KB, once encoded",
+    ],
+  ];
+}
+
+/** What is wrong whatever the image turns out to be. Only a gallery's can be specialized; a VM that is logged in to is Linux. */
+function certainGuestProblems(vm: Request, where: Whereabouts): SettingError[] {
+  const specialized = !['marketplace', 'managed'].includes(
+    parseImageName(vm.settings.image)?.kind ?? 'managed',
+  );
+  const asLinux = guestProblems(vm, { os: 'Linux', specialized }, where).filter(
+    ({ setting }) => setting !== 'custom_data',
+  );
+  if (vm.login.wanted) return asLinux;
+  const asWindows = guestProblems(vm, { os: 'Windows', specialized }, where);
+  return asLinux.filter(({ setting }) => asWindows.some((other) => other.setting === setting));
+}
+
+export function checkVm(vm: Request, where: Whereabouts): SettingError[] {
+  const broken = [...retired(vm), ...names(vm), ...combinations(vm)].filter(([, isBroken]) => isBroken);
+  return [
+    ...broken.map(([setting, , message]) => new SettingError(setting, message)),
+    ...certainGuestProblems(vm, where),
+  ];
+}

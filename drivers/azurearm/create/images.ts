@@ -1,0 +1,138 @@
+import type { ImageReference, Plan } from '@azure/arm-compute';
+import { CloudError, type Context } from 'cloudctl/driver';
+import * as z from 'zod';
+import { ifPresent, type Arm } from '../api/arm.ts';
+import { idOf } from '../api/ids.ts';
+import { IMAGE_FORMS, parseImageName, type ImageName } from './image-name.ts';
+
+const IMAGES_API = '2025-04-01';
+const GALLERIES_API = '2025-03-03';
+
+export type OsType = 'Linux' | 'Windows';
+
+/** What a VM's request depends on, of the image it is made from. */
+export interface Image {
+  readonly reference: ImageReference;
+  readonly os: OsType;
+  /** It has its accounts already, and Azure refuses to be given any. */
+  readonly specialized: boolean;
+  readonly plan?: Plan | undefined;
+  readonly generation?: string | undefined;
+  readonly needsTrustedLaunch?: boolean;
+}
+
+const osFields = { osType: z.string(), osState: z.string().optional() };
+const managedImage = z.object({
+  properties: z.object({
+    hyperVGeneration: z.string().optional(),
+    storageProfile: z.object({ osDisk: z.object(osFields) }),
+  }),
+});
+const galleryImage = z.object({
+  properties: z.object({
+    ...osFields,
+    hyperVGeneration: z.string().optional(),
+    purchasePlan: z.object({ name: z.string(), publisher: z.string(), product: z.string() }).optional(),
+    features: z.array(z.object({ name: z.string(), value: z.string() })).optional(),
+  }),
+});
+
+function osOf({
+  osType,
+  osState,
+}: {
+  osType?: string | undefined;
+  osState?: string | undefined;
+}): Pick<Image, 'os' | 'specialized'> {
+  return {
+    os: osType?.toLowerCase() === 'windows' ? 'Windows' : 'Linux',
+    specialized: osState?.toLowerCase() === 'specialized',
+  };
+}
+
+function demandsTrustedLaunch(features: readonly { name?: string; value?: string }[] = []): boolean {
+  return features.some(({ name, value }) => name === 'SecurityType' && value === 'TrustedLaunch');
+}
+
+async function marketplace(
+  arm: Arm,
+  name: ImageName & { kind: 'marketplace' },
+  location: string,
+  { signal }: Context,
+): Promise<Image | undefined> {
+  const { publisher, offer, sku, version } = name;
+  const client = arm.compute.virtualMachineImages;
+  const options = { abortSignal: signal };
+  const versions =
+    version.toLowerCase() === 'latest'
+      ? (await client.list(location, publisher, offer, sku, options)).map((entry) => entry.name)
+      : [version];
+  const newest = versions.toSorted((a, b) => a.localeCompare(b, 'en', { numeric: true })).at(-1);
+  if (newest === undefined) return undefined;
+  const image = await client.get(location, publisher, offer, sku, newest, options);
+  return {
+    reference: { publisher, offer, sku, version },
+    ...osOf({ osType: image.osDiskImage?.operatingSystem }),
+    plan: image.plan,
+    generation: image.hyperVGeneration,
+    needsTrustedLaunch: demandsTrustedLaunch(image.features),
+  };
+}
+
+async function gallery(arm: Arm, path: string, reference: ImageReference, context: Context): Promise<Image> {
+  const { properties } = await arm.get(path, GALLERIES_API, galleryImage, context);
+  return {
+    reference,
+    ...osOf(properties),
+    plan: properties.purchasePlan,
+    generation: properties.hyperVGeneration,
+    needsTrustedLaunch: demandsTrustedLaunch(properties.features),
+  };
+}
+
+async function lookUp(
+  arm: Arm,
+  name: ImageName,
+  group: string,
+  location: string,
+  context: Context,
+): Promise<Image | undefined> {
+  if (name.kind === 'marketplace') return marketplace(arm, name, location, context);
+  if (name.kind === 'gallery') return gallery(arm, name.definition, { id: name.id }, context);
+  if (name.kind === 'managed') {
+    const id = idOf(arm.subscription, group, 'image', name.name);
+    const { properties } = await arm.get(id, IMAGES_API, managedImage, context);
+    return {
+      reference: { id },
+      ...osOf(properties.storageProfile.osDisk),
+      generation: properties.hyperVGeneration,
+    };
+  }
+  const path = `/subscriptions/${arm.subscription}/providers/Microsoft.Compute/locations/${location}/${name.kind}/${name.gallery}/images/${name.image}`;
+  return gallery(
+    arm,
+    path,
+    name.kind === 'sharedGalleries'
+      ? { sharedGalleryImageId: name.id }
+      : { communityGalleryImageId: name.id },
+    context,
+  );
+}
+
+export async function resolveImage(
+  arm: Arm,
+  text: string,
+  group: string,
+  location: string,
+  context: Context,
+): Promise<Image> {
+  const name = parseImageName(text);
+  const image = name && (await ifPresent(lookUp(arm, name, group, location, context)));
+  if (image) return image;
+  if (name?.kind === 'marketplace') {
+    throw new CloudError(
+      `${location} has no image ${text}; '-f avail_images PROVIDER publisher=${name.publisher}' lists that publisher's`,
+    );
+  }
+  throw new CloudError(`there is no image '${text}'; an image is ${IMAGE_FORMS}`);
+}

@@ -1,0 +1,89 @@
+import type { DataDisk } from '@azure/arm-compute';
+import { idOf, partsOf } from '../api/ids.ts';
+import type { InterfaceSettings } from '../settings/vm.ts';
+import type { Volume } from '../settings/volumes.ts';
+import type { Request } from './local-inputs.ts';
+
+// The names and numbers of a VM's parts, which are those that salt-cloud gave them.
+
+const DEFAULT_DISK_GB = 100;
+const LARGEST_CACHED_GB = 4095;
+
+export interface NicLayout {
+  readonly name: string;
+  /** Of its IP configuration, and of its public address if it has one. */
+  readonly ipName: string;
+  readonly settings: InterfaceSettings;
+}
+
+export function nicsOf({ name: vm, settings }: Request): NicLayout[] {
+  const further = settings.additional_interfaces.map((nic) => ({
+    ...nic,
+    network: nic.network ?? settings.network,
+    network_resource_group: nic.network_resource_group ?? settings.network_resource_group,
+    iface_name: nic.iface_name,
+    private_ip_address: nic.private_ip_address,
+    security_group: nic.security_group,
+    load_balancer_backend_address_pools: nic.load_balancer_backend_address_pools,
+  }));
+  return [settings, ...further].map((nic, index) => {
+    const name = nic.iface_name ?? `${vm}-iface${index}`;
+    return { name, ipName: `${name}-ip`, settings: nic };
+  });
+}
+
+function createOptionOf({
+  attach,
+  image,
+  create_option: given,
+  managed_disk: managed,
+}: Volume): 'Attach' | 'FromImage' | 'Empty' {
+  if (image !== undefined) return 'FromImage';
+  return (attach !== undefined && attach !== false) || managed?.id !== undefined
+    ? 'Attach'
+    : (given ?? 'Empty');
+}
+
+function dataDisk(volume: Volume, name: string, lun: number, idFor: (name: string) => string): DataDisk {
+  const createOption = createOptionOf(volume);
+  const size = volume.disk_size_gb ?? volume.logical_disk_size_in_gb ?? volume.size;
+  const type = volume.type ?? volume.managed_disk?.storage_account_type;
+  const cacheable = type !== 'UltraSSD_LRS' && type !== 'PremiumV2_LRS' && (size ?? 0) <= LARGEST_CACHED_GB;
+  const id =
+    createOption === 'Attach'
+      ? idFor(volume.managed_disk?.id ?? (typeof volume.attach === 'string' ? volume.attach : name))
+      : undefined;
+  return {
+    lun,
+    name: id === undefined ? name : partsOf(id).name,
+    createOption,
+    // A size sent for a disk that exists would resize it.
+    diskSizeGB: size ?? (createOption === 'Empty' ? DEFAULT_DISK_GB : undefined),
+    caching: volume.caching ?? volume.host_caching ?? (cacheable ? 'ReadOnly' : 'None'),
+    deleteOption: volume.delete_option,
+    writeAcceleratorEnabled: volume.write_accelerator_enabled,
+    managedDisk: {
+      id,
+      storageAccountType: type,
+      diskEncryptionSet: volume.managed_disk?.disk_encryption_set,
+    },
+  };
+}
+
+/** A disk's LUN is its position, or the next free one if another disk asks for that. */
+export function dataDisksOf({ name: vm, settings }: Request, subscription: string): DataDisk[] {
+  const taken = new Set(settings.volumes.flatMap(({ lun }) => lun ?? []));
+  return settings.volumes.map((volume, index) => {
+    let lun = volume.lun ?? index;
+    if (volume.lun === undefined) while (taken.has(lun)) lun++;
+    taken.add(lun);
+    return dataDisk(volume, volume.name ?? `${vm}-datadisk${index}`, lun, (name) =>
+      idOf(subscription, settings.resource_group, 'disk', name),
+    );
+  });
+}
+
+/** Azure's own pattern. Choosing the name here lets a failed create find the disk again. */
+export function osDiskName(vm: string, attempt: string): string {
+  return `${vm.slice(0, 38)}_OsDisk_1_${attempt.replaceAll('-', '')}`;
+}

@@ -1,0 +1,82 @@
+import {
+  fileProblem,
+  localPath,
+  quote,
+  readText,
+  SettingError,
+  type Secret,
+  type VmRequest,
+  type Whereabouts,
+} from 'cloudctl/driver';
+import type { VmSettings } from '../settings/vm.ts';
+import type { OsType } from './images.ts';
+
+// What a create takes from this machine's files and from the planned login.
+
+export type Request = VmRequest<VmSettings>;
+
+export interface Administrator {
+  readonly username: string | undefined;
+  readonly password: Secret | undefined;
+  readonly publicKey: string | undefined;
+}
+
+function readSetting(setting: string, written: string, where: Whereabouts): string {
+  const path = localPath(written, where);
+  try {
+    return readText(path);
+  } catch (error) {
+    throw new SettingError(setting, `cannot read ${path}: ${fileProblem(error)}`);
+  }
+}
+
+export function administratorOf({ settings, login }: Request, os: OsType, where: Whereabouts): Administrator {
+  const username = login.username ?? settings.win_username;
+  const password = login.password ?? settings.win_password;
+  if (os === 'Windows')
+    return {
+      username: settings.win_username ?? username,
+      password: settings.win_password ?? password,
+      publicKey: undefined,
+    };
+  const { ssh_publickeyfile: file, disable_password_authentication: disabled } = settings;
+  const publicKey =
+    file === undefined ? login.publicKey : readSetting('ssh_publickeyfile', file, where).trim();
+  // A named key turns passwords off unless told otherwise, or unless the password is the bootstrap's only way in.
+  const keyOnly =
+    disabled ?? (file !== undefined && !(login.wanted && login.password && login.publicKey === undefined));
+  return { username, publicKey, password: keyOnly ? undefined : password };
+}
+
+export interface UserScript {
+  readonly commandToExecute: string;
+  readonly fileUris?: readonly string[];
+}
+
+function downloaded(url: string, os: OsType): UserScript {
+  const name = URL.canParse(url) ? decodeURI(new URL(url).pathname).split('/').at(-1) : undefined;
+  if (!name || (os === 'Windows' && !/^[\w .-]+$/.test(name)))
+    throw new SettingError('userdata_file', "'userdata_file' must be a URL that ends in a plain file name");
+  const onWindows = name.toLowerCase().endsWith('.ps1')
+    ? `powershell.exe -ExecutionPolicy Unrestricted -File "${name}"`
+    : `".\\${name}"`;
+  return { fileUris: [url], commandToExecute: os === 'Windows' ? onWindows : quote(`./${name}`) };
+}
+
+/** What the custom script extension is to run, if anything. */
+export function userScriptOf(
+  { userdata, userdata_file: file, userdata_template: template }: VmSettings,
+  os: OsType,
+  where: Whereabouts,
+): UserScript | undefined {
+  const isUrl = file !== undefined && /^https?:\/\//i.test(file);
+  const command =
+    file === undefined || isUrl ? userdata?.reveal() : readSetting('userdata_file', file, where);
+  if (command === undefined) return file === undefined ? undefined : downloaded(file, os);
+  if (template && /\{[{%]/.test(command))
+    throw new SettingError(
+      'userdata_template',
+      'the user data uses Jinja, and templates are not supported yet',
+    );
+  return { commandToExecute: command };
+}

@@ -1,0 +1,121 @@
+import type { VirtualMachine } from '@azure/arm-compute';
+import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
+import type { Data, DestroyContext, Fields, Machine } from 'cloudctl/driver';
+import { ifPresent, type Arm } from './api/arm.ts';
+import { deletePart, deleteVm, type Deletable } from './api/deletions.ts';
+import { partsOf, sameId } from './api/ids.ts';
+import { currentVm, readNics, readPublicIps } from './inventory.ts';
+import { belongsTo } from './marks.ts';
+import type { VmSettings } from './settings/vm.ts';
+
+type Context = DestroyContext<VmSettings>;
+
+/** Something that a VM used, and whether it goes with it. */
+interface Part {
+  readonly type: Deletable;
+  readonly id: string;
+  readonly goes: boolean;
+}
+
+function diskParts({ storageProfile }: VirtualMachine, settings: Partial<VmSettings>): Part[] {
+  const { osDisk, dataDisks = [] } = storageProfile ?? {};
+  const disks = [
+    { disk: osDisk, asked: settings.cleanup_vhds },
+    ...dataDisks.map((disk) => ({ disk, asked: settings.cleanup_data_disks })),
+  ];
+  return disks.flatMap(({ disk, asked }): Part[] => {
+    const id = disk?.managedDisk?.id ?? disk?.vhd?.uri;
+    // A blob is out of reach, and Azure itself deletes what is marked so.
+    const goes =
+      disk?.managedDisk !== undefined &&
+      ((settings.cleanup_disks === true && asked === true) || disk.deleteOption === 'Delete');
+    return id === undefined ? [] : [{ type: 'disk', id, goes }];
+  });
+}
+
+/** In the order that Azure lets them go: a NIC, then what it referred to. */
+async function networkParts(
+  arm: Arm,
+  vm: VirtualMachine,
+  nic: NetworkInterface,
+  ips: readonly PublicIPAddress[],
+  context: Context,
+): Promise<Part[]> {
+  const { cleanup_interfaces: asked } = context.settings;
+  const withVm =
+    vm.networkProfile?.networkInterfaces?.find(({ id }) => sameId(id, nic.id))?.deleteOption === 'Delete';
+  const goes = withVm || (asked ?? belongsTo(nic.tags, vm.id));
+  const parts: Part[] = [{ type: 'nic', id: nic.id ?? '', goes }];
+  for (const { name, publicIPAddress } of nic.ipConfigurations ?? []) {
+    const ip = ips.find(({ id }) => sameId(id, publicIPAddress?.id));
+    // salt-cloud names an address after its IP configuration; any other was put there by someone who wants it.
+    const ours = asked !== false && (belongsTo(ip?.tags, vm.id) || (asked === true && ip?.name === name));
+    if (ip?.id !== undefined)
+      parts.push({ type: 'publicIp', id: ip.id, goes: goes && (ours || ip.deleteOption === 'Delete') });
+  }
+  const { group, name } = partsOf(nic.networkSecurityGroup?.id);
+  const mayBeOurs = name.toLowerCase() === `${vm.name}-nsg`.toLowerCase();
+  const guard = mayBeOurs
+    ? await ifPresent(arm.network.networkSecurityGroups.get(group, name, { abortSignal: context.signal }))
+    : undefined;
+  if (guard?.id !== undefined && belongsTo(guard.tags, vm.id))
+    parts.push({ type: 'securityGroup', id: guard.id, goes: goes && asked !== false });
+  return parts;
+}
+
+/** salt-cloud's account of a destroy. */
+function report(vm: VirtualMachine, nics: readonly NetworkInterface[], parts: readonly Part[]): Fields {
+  const gone = (id: string | undefined): boolean => parts.some((part) => part.goes && part.id === id);
+  const diskReport = (id: string | undefined): Fields => ({
+    delete_disks: true,
+    delete_vhd: true,
+    container: 'disks',
+    blob: partsOf(id).name,
+  });
+  const osDisk = vm.storageProfile?.osDisk?.managedDisk?.id;
+  const dataDisks = (vm.storageProfile?.dataDisks ?? [])
+    .map(({ managedDisk }) => managedDisk?.id)
+    .filter(gone);
+  const data = nics
+    .filter(({ id }) => gone(id))
+    .map(({ name = '', ipConfigurations = [] }) => ({
+      [name]: ipConfigurations.map((configuration) => configuration.name ?? ''),
+    }));
+  const kept = parts.filter(({ goes }) => !goes).map(({ id }) => id);
+  return {
+    delete_disk: gone(osDisk) ? diskReport(osDisk) : undefined,
+    data_disks:
+      dataDisks.length > 0 ? new Map(dataDisks.map((id) => [partsOf(id).name, diskReport(id)])) : undefined,
+    data: gone(osDisk) || dataDisks.length > 0 ? true : undefined,
+    cleanup_network:
+      data.length > 0 ? { cleanup_interfaces: true, resource_group: partsOf(vm.id).group, data } : undefined,
+    kept: kept.length > 0 ? kept : undefined,
+  };
+}
+
+export async function destroyMachine(arm: Arm, machine: Machine, context: Context): Promise<Data> {
+  const vm = await currentVm(arm, machine, context);
+  if (vm?.id === undefined) return new Map([[machine.name, {}]]);
+  const nics = await readNics(arm, vm, context);
+  const ips = await readPublicIps(arm, nics, context);
+  const chains = [
+    ...diskParts(vm, context.settings).map((disk) => [disk]),
+    ...(await Promise.all(nics.map((nic) => networkParts(arm, vm, nic, ips, context)))),
+  ];
+
+  // Once the VM has gone, nothing leads to its parts any more. So an interrupt no longer stops this.
+  context.signal.throwIfAborted();
+  const steadfast = { ...context, signal: new AbortController().signal };
+  await deleteVm(arm, vm.id, steadfast, { force: false });
+  await Promise.all(
+    chains.map(async (chain) => {
+      for (const { type, id } of chain.filter(({ goes }) => goes))
+        await deletePart(arm, type, id, steadfast).catch((error: unknown) => context.onLeftover(id, error));
+    }),
+  );
+  const parts = chains.flat();
+  const kept = parts.filter(({ goes }) => !goes).map(({ id }) => partsOf(id).name);
+  if (kept.length > 0)
+    context.log('warning', `these stay, and may be billed: ${kept.join(', ')}; see the cleanup_* settings`);
+  return new Map([[machine.name, report(vm, nics, parts)]]);
+}

@@ -1,0 +1,180 @@
+import type { Subnet } from '@azure/arm-network';
+import { CloudError, type Arguments, type Context, type Data, type Fields } from 'cloudctl/driver';
+import * as z from 'zod';
+import { collect, ifPresent, type Arm } from './api/arm.ts';
+import { deletePart } from './api/deletions.ts';
+import { parseJson } from './api/errors.ts';
+import { idOf, partsOf } from './api/ids.ts';
+import { listImages, listLocations, listSizes, resourceType } from './catalogue.ts';
+import { SCRIPT_EXTENSIONS } from './create/bodies.ts';
+import { RESOURCES_API } from './create/surroundings.ts';
+import type { FunctionName } from './function-names.ts';
+import { byName, saltShape } from './salt-shape.ts';
+import type { ProviderSettings } from './settings/provider.ts';
+import { groupName, normalLocation, RESOURCE_NAME, RESOURCE_NAME_RULE } from './settings/shared.ts';
+
+const STORAGE_API = '2023-05-01';
+
+interface Call {
+  readonly arm: Arm;
+  readonly provider: ProviderSettings;
+  readonly args: Arguments;
+  readonly context: Context;
+}
+
+function required(args: Arguments, name: string, fallback?: string): string {
+  const value = args[name] ?? fallback;
+  if (!value) throw new CloudError(`this function needs ${name}=...`);
+  return value;
+}
+
+/** A name goes into a URL, where `..` would mean the whole group. */
+function nameArgument(args: Arguments, name: string, fallback?: string): string {
+  const value = required(args, name, fallback);
+  if (!RESOURCE_NAME.test(value)) throw new CloudError(`${name} ${RESOURCE_NAME_RULE}`);
+  return value;
+}
+
+function groupOf({ args, provider }: Call, fallback: string | undefined = provider.resource_group): string {
+  const group = required(args, 'resource_group', args['group'] ?? fallback);
+  if (!groupName.safeParse(group).success)
+    throw new CloudError(`'${group}' is not the name of a resource group`);
+  return group;
+}
+
+function locationOf({ args, provider }: Call): string {
+  const location = args['location'] ?? provider.location;
+  if (location === undefined)
+    throw new CloudError("this needs a region: set 'location' on the provider, or give -L");
+  return normalLocation(location);
+}
+
+function subnetsByName(subnets: readonly Subnet[]): Map<string, Fields> {
+  return byName(subnets, (subnet) => ({
+    ...saltShape(subnet),
+    resource_group: partsOf(subnet.id).group,
+    ip_configurations: byName(
+      (subnet.ipConfigurations ?? []).map((configuration) => ({
+        ...configuration,
+        name: partsOf(configuration.id).name,
+      })),
+    ),
+  }));
+}
+
+function jsonArgument(args: Arguments, name: string): Record<string, unknown> | undefined {
+  if (args[name] === undefined) return undefined;
+  const { data } = z.record(z.string(), z.unknown()).safeParse(parseJson(args[name]));
+  if (!data) throw new CloudError(`${name} must be a JSON object, such as {"commandToExecute": "uptime"}`);
+  return data;
+}
+
+async function putExtension(call: Call): Promise<Data> {
+  const { arm, args, context } = call;
+  const [group, vm, name] = [
+    groupOf(call),
+    nameArgument(args, 'virtual_machine_name'),
+    nameArgument(args, 'extension_name'),
+  ];
+  const [settings, protectedSettings] = [
+    jsonArgument(args, 'settings'),
+    jsonArgument(args, 'protected_settings'),
+  ];
+  const type = args['virtual_machine_extension_type'];
+  const given = { ...settings, ...protectedSettings };
+  if (type === undefined && !('commandToExecute' in given || 'script' in given))
+    throw new CloudError('settings or protected_settings must hold commandToExecute or script');
+  const body = {
+    location:
+      args['location'] ??
+      (await arm.compute.virtualMachines.get(group, vm, { abortSignal: context.signal })).location,
+    publisher: args['publisher'] ?? SCRIPT_EXTENSIONS.Linux.publisher,
+    typePropertiesType: type ?? SCRIPT_EXTENSIONS.Linux.typePropertiesType,
+    typeHandlerVersion: args['type_handler_version'] ?? SCRIPT_EXTENSIONS.Linux.typeHandlerVersion,
+    autoUpgradeMinorVersion: !/^(?:false|no|off|0)$/i.test(args['auto_upgrade_minor_version'] ?? ''),
+    settings,
+    protectedSettings,
+  };
+  const client = arm.compute.virtualMachineExtensions;
+  return saltShape(
+    await arm.put(
+      name,
+      context,
+      (options) => client.beginCreateOrUpdate(group, vm, name, body, options),
+      (options) => client.get(group, vm, name, options),
+    ),
+  );
+}
+
+async function deleteInterface(call: Call): Promise<Data> {
+  const { arm, args, context } = call;
+  const [group, name] = [groupOf(call), nameArgument(args, 'iface_name')];
+  const nic = await ifPresent(
+    arm.network.networkInterfaces.get(group, name, { abortSignal: context.signal }),
+  );
+  if (nic?.id === undefined) throw new CloudError(`group '${group}' has no NIC ${name}`);
+  await deletePart(arm, 'nic', nic.id, context);
+  const configurations = nic.ipConfigurations ?? [];
+  for (const { name: own, publicIPAddress: ip } of configurations) {
+    if (ip?.id === undefined) continue;
+    if (partsOf(ip.id).name === own) await deletePart(arm, 'publicIp', ip.id, context);
+    else context.log('warning', `the public address ${ip.id} stays`);
+  }
+  return new Map([[name, configurations.map((configuration) => configuration.name ?? '')]]);
+}
+
+async function deleteDisk(call: Call): Promise<Data> {
+  const { arm, args, context } = call;
+  const [group, name] = [groupOf(call), nameArgument(args, 'blob', args['disk'])];
+  if (!(await ifPresent(arm.compute.disks.get(group, name, { abortSignal: context.signal }))))
+    throw new CloudError(`group '${group}' has no disk ${name}`);
+  await deletePart(arm, 'disk', idOf(arm.subscription, group, 'disk', name), context);
+  return true;
+}
+
+export const FUNCTIONS: Readonly<Record<FunctionName, (call: Call) => Promise<Data>>> = {
+  avail_locations: ({ arm, context }) => listLocations(arm, context),
+  avail_sizes: (call) => listSizes(call.arm, locationOf(call), call.context),
+  avail_images: (call) => {
+    const filter = {
+      publishers: call.args['publisher']?.split(',') ?? call.provider.image_publishers,
+      offer: call.args['offer'],
+    };
+    return listImages(call.arm, locationOf(call), filter, call.context);
+  },
+  get_location: async (call) => locationOf(call),
+  get_api_versions: async ({ arm, args, context }) =>
+    (await resourceType(arm, required(args, 'resource_provider'), required(args, 'resource_type'), context))
+      .apiVersions,
+  list_resource_groups: async ({ arm, context }) =>
+    byName(await arm.list(`/subscriptions/${arm.subscription}/resourcegroups`, RESOURCES_API, context)),
+  list_storage_accounts: async ({ arm, context }) =>
+    byName(
+      await arm.list(
+        `/subscriptions/${arm.subscription}/providers/Microsoft.Storage/storageAccounts`,
+        STORAGE_API,
+        context,
+      ),
+    ),
+  list_virtual_networks: async ({ arm, context }) => {
+    const networks = await collect(arm.network.virtualNetworks.listAll({ abortSignal: context.signal }));
+    return byName(networks, (network) => ({
+      ...saltShape(network),
+      subnets: subnetsByName(network.subnets ?? []),
+    }));
+  },
+  list_subnets: async (call) => {
+    const { arm, args, provider, context } = call;
+    const group = groupOf(call, provider.network_resource_group ?? provider.resource_group);
+    return subnetsByName(
+      await collect(
+        arm.network.subnets.list(group, nameArgument(args, 'network', provider.network), {
+          abortSignal: context.signal,
+        }),
+      ),
+    );
+  },
+  create_or_update_vmextension: putExtension,
+  delete_interface: deleteInterface,
+  delete_managed_disk: deleteDisk,
+};

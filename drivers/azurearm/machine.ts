@@ -1,0 +1,116 @@
+import type { VirtualMachine, VirtualMachineInstanceView } from '@azure/arm-compute';
+import type { NetworkInterface, NetworkInterfaceIPConfiguration, PublicIPAddress } from '@azure/arm-network';
+import { ipsOf, type Address, type Fields, type Machine } from 'cloudctl/driver';
+import { partsOf } from './api/ids.ts';
+import { markOf } from './marks.ts';
+import { saltShape } from './salt-shape.ts';
+
+/** NICs and public addresses, by lower-cased id. One that is missing is simply not known. */
+export class Networking {
+  readonly #nics: ReadonlyMap<string | undefined, NetworkInterface>;
+  readonly #ips: ReadonlyMap<string | undefined, PublicIPAddress>;
+
+  constructor(nics: readonly NetworkInterface[], ips: readonly PublicIPAddress[]) {
+    this.#nics = new Map(nics.map((nic) => [nic.id?.toLowerCase(), nic]));
+    this.#ips = new Map(ips.map((ip) => [ip.id?.toLowerCase(), ip]));
+  }
+
+  nic(id: string | undefined): NetworkInterface | undefined {
+    return this.#nics.get(id?.toLowerCase());
+  }
+
+  publicIp({ publicIPAddress }: NetworkInterfaceIPConfiguration): PublicIPAddress | undefined {
+    return publicIPAddress && (this.#ips.get(publicIPAddress.id?.toLowerCase()) ?? publicIPAddress);
+  }
+}
+
+export function powerStateOf(view: VirtualMachineInstanceView | undefined): string | undefined {
+  return view?.statuses?.map(({ code }) => /^PowerState\/(.+)/i.exec(code ?? '')?.[1]).find(Boolean);
+}
+
+function imageOf({ storageProfile }: VirtualMachine): string {
+  const image = storageProfile?.imageReference;
+  if (image?.publisher !== undefined)
+    return [image.publisher, image.offer, image.sku, image.version].join('|');
+  return (
+    storageProfile?.osDisk?.image?.uri ??
+    image?.id ??
+    image?.sharedGalleryImageId ??
+    image?.communityGalleryImageId ??
+    ''
+  );
+}
+
+function primaryFirst<T extends { primary?: boolean }>(items: readonly T[] = []): T[] {
+  return items.toSorted((a, b) => Number(b.primary === true) - Number(a.primary === true));
+}
+
+function nicDetails(reference: { id?: string }, networking: Networking): Fields {
+  const nic = networking.nic(reference.id);
+  const ipConfigurations = nic?.ipConfigurations?.map((configuration) => ({
+    ...configuration,
+    publicIPAddress: networking.publicIp(configuration),
+  }));
+  return saltShape({ ...reference, ...nic, ipConfigurations });
+}
+
+/** Joins a VM with its networking, in the shape that salt-cloud gave. */
+export function machineOf(
+  vm: VirtualMachine,
+  networking: Networking,
+  view: VirtualMachineInstanceView | undefined,
+): Machine {
+  const references = vm.networkProfile?.networkInterfaces ?? [];
+  const configurations = primaryFirst(references).flatMap(({ id }) =>
+    primaryFirst(networking.nic(id)?.ipConfigurations),
+  );
+  const publicIps = configurations.flatMap((configuration) => networking.publicIp(configuration) ?? []);
+  const addresses = [
+    ...configurations.flatMap(({ privateIPAddress: ip }): Address[] =>
+      ip ? [{ ip, kinds: ['private', 'fixed'] }] : [],
+    ),
+    ...publicIps.flatMap(({ ipAddress: ip }): Address[] =>
+      ip ? [{ ip, kinds: ['public', 'floating'] }] : [],
+    ),
+  ];
+  const power = powerStateOf(view) ?? 'unknown';
+  const summary = {
+    name: vm.name ?? '',
+    id: vm.vmId ?? '',
+    image: imageOf(vm),
+    size: vm.hardwareProfile?.vmSize ?? '',
+    state: vm.provisioningState ?? '',
+    power_state: power,
+    private_ips: ipsOf(addresses, 'private'),
+    public_ips: ipsOf(addresses, 'public'),
+  };
+  // The subscription's list has the group in capitals, but a VM's references to its NICs keep its real spelling.
+  const listed = partsOf(vm.id).group;
+  const group =
+    references
+      .map(({ id }) => partsOf(id).group)
+      .find((other) => other.toLowerCase() === listed.toLowerCase()) ?? listed;
+  return {
+    id: vm.vmId ?? vm.id?.toLowerCase() ?? '',
+    name: summary.name,
+    handle: vm.id,
+    power: power === 'running' ? power : ['stopped', 'deallocated'].includes(power) ? 'stopped' : 'other',
+    addresses,
+    addressesPending: publicIps.some(({ ipAddress }) => !ipAddress),
+    mark: markOf(vm.tags, vm.id),
+    scope: group.toLowerCase(),
+    // A scale set or a cluster owns such a VM, and a map cannot name it.
+    protected: vm.virtualMachineScaleSet !== undefined || vm.managedBy !== undefined,
+    summary,
+    // Most commands never look, and for thousands of VMs this is most of the work.
+    get details(): Fields {
+      const nics = references.map((reference) => nicDetails(reference, networking));
+      return {
+        ...saltShape({ ...vm, instanceView: undefined }),
+        network_profile: { network_interfaces: nics },
+        resource_group: group,
+        ...summary,
+      };
+    },
+  };
+}
