@@ -1,0 +1,86 @@
+// Managed disks.
+import { randomUUID } from 'node:crypto';
+import { choice, envelope, save } from './envelope.js';
+import { invalidParameter, known, refusal } from './failures.js';
+import { DISK, timestamp } from './store.js';
+
+const TYPES = [
+  'Standard_LRS',
+  'StandardSSD_LRS',
+  'StandardSSD_ZRS',
+  'Premium_LRS',
+  'Premium_ZRS',
+  'PremiumV2_LRS',
+  'UltraSSD_LRS',
+];
+
+export function diskType(target, value, fallback = 'Standard_LRS') {
+  return choice(target, value, TYPES, fallback);
+}
+
+export function checkDiskSize(target, size, largest = 32767) {
+  if (!Number.isInteger(size) || size < 1 || size > largest)
+    throw invalidParameter(
+      target,
+      `The value '${size}' of parameter '${target}' must be from 1 to ${largest}.`,
+    );
+}
+
+/** A disk in wire format, from its top-level fields. */
+export function disk(top, type, diskSizeGB, properties) {
+  return {
+    ...top,
+    sku: { name: type, tier: /^(Premium|Ultra)/.exec(type)?.[0] ?? 'Standard' },
+    properties: {
+      provisioningState: 'Succeeded',
+      diskState: 'Unattached',
+      uniqueId: randomUUID(),
+      timeCreated: timestamp(),
+      ...properties,
+      diskSizeGB,
+      diskSizeBytes: diskSizeGB * 2 ** 30,
+    },
+  };
+}
+
+export function putDisk(cloud, request) {
+  const existing = cloud.store.get(request.id);
+  const top = envelope(request, DISK, existing);
+  const asked = request.body.properties ?? {};
+  const createOption = choice('creationData.createOption', asked.creationData?.createOption, [
+    'Empty',
+    'Copy',
+  ]);
+  const source =
+    createOption === 'Copy' ? cloud.store.find(DISK, asked.creationData.sourceResourceId) : undefined;
+  if (createOption === 'Copy' && !source)
+    throw known('NotFound', `Disk ${asked.creationData.sourceResourceId} is not found.`);
+  const size = asked.diskSizeGB ?? source?.properties.diskSizeGB;
+  checkDiskSize('diskSizeGB', size);
+  if (size < (existing ?? source)?.properties.diskSizeGB)
+    throw refusal(400, 'BadRequest', 'A disk can only be resized to a larger size.');
+  const properties = { ...asked, ...existing?.properties, provisioningState: 'Updating' };
+  if (existing?.managedBy) top.managedBy = existing.managedBy;
+  const resource = save(
+    cloud.store,
+    existing,
+    disk(top, diskType('sku.name', request.body.sku?.name), size, properties),
+  );
+  const headers = cloud.operations.start(request, {
+    resource,
+    result: resource,
+    location: true,
+    retryAfter: 2,
+  });
+  return { status: 202, headers, body: resource };
+}
+
+export function deleteDisk(cloud, request) {
+  const resource = cloud.store.get(request.id);
+  if (!resource) return { status: 204 };
+  if (resource.managedBy)
+    throw known('DiskAttached', `Disk ${resource.name} is attached to VM ${resource.managedBy}.`);
+  resource.properties.provisioningState = 'Deleting';
+  const plan = { resource, location: true, retryAfter: 2, succeed: () => cloud.store.delete(resource) };
+  return { status: 202, headers: cloud.operations.start(request, plan) };
+}

@@ -1,0 +1,138 @@
+// A stateful stand-in for Azure Resource Manager and its login service, over HTTPS on loopback.
+// It follows Azure's documentation and recorded traffic, and has not been compared with Azure itself.
+import { Refusal } from './failures.js';
+import { Faults } from './faults.js';
+import { answer } from './gateway.js';
+import { Limits } from './limits.js';
+import { Login } from './login.js';
+import { dropNic } from './nics.js';
+import { Operations } from './operations.js';
+import { route } from './routes.js';
+import { seed } from './seed.js';
+import { parseTarget, startServer } from './server.js';
+import { DISK, NIC, PUBLIC_IP, SECURITY_GROUP, Store, SUBNET, VM } from './store.js';
+import { dropSubnet } from './subnets.js';
+import { dropVm } from './vms.js';
+
+export { FAILURES } from './failures.js';
+export { TRANSPORT_FAULTS } from './faults.js';
+
+const DEFAULTS = {
+  /** Whether Azure's documented request limits are enforced, in real time. */
+  limits: false,
+  /** How long an operation takes. With 0, it is over by its first poll. */
+  operationSeconds: 0,
+  pageSize: 50,
+  /** How long a NIC stays reserved after a VM create that was refused or failed. */
+  nicReservedSeconds: 180,
+  /** If above 0, a new public IP shows no address until this long after its VM is running. */
+  addressDelaySeconds: 0,
+  tokenSeconds: 3600,
+  /** Gives 127.0.0.1 for every address, for systems whose loopback has no other. */
+  oneAddress: false,
+  /** Called after a resource appears or goes. */
+  onChange: () => undefined,
+  /** Awaited with a new VM and all its addresses, before its create succeeds. */
+  onBoot: () => undefined,
+  onDelete: () => undefined,
+};
+
+/** The state that every route works on. */
+class Cloud {
+  subscriptionId = '5ab5c419-0000-4000-8000-000000000001';
+  scope = `/subscriptions/${this.subscriptionId}`;
+  url = '';
+  store = new Store();
+  faults = new Faults();
+  login = new Login(this);
+  operations = new Operations(this);
+  requests = [];
+  publicAddressesGiven = 0;
+  #timers = new Set();
+
+  constructor(options) {
+    const given = Object.entries(options).filter(([, value]) => value !== undefined);
+    this.options = { ...DEFAULTS, ...Object.fromEntries(given) };
+    this.limits = this.options.limits ? new Limits(this.store) : undefined;
+  }
+
+  later(seconds, action) {
+    const timer = setTimeout(() => {
+      this.#timers.delete(timer);
+      action();
+    }, seconds * 1000);
+    this.#timers.add(timer);
+  }
+
+  stopTimers() {
+    for (const timer of this.#timers) clearTimeout(timer);
+  }
+}
+
+/** Runs a request in-process, to its end, and resolves to the resource as it then is. */
+async function call(cloud, method, path, body) {
+  const target = parseTarget(cloud.url + (/^\/subscriptions\//i.test(path) ? '' : cloud.scope) + path);
+  target.query['api-version'] ??= '2025-04-01';
+  const request = {
+    method: method.toUpperCase(),
+    ...target,
+    headers: {},
+    body: body && JSON.parse(JSON.stringify(body)),
+  };
+  const reply = await route(cloud, request);
+  const { operation } = request;
+  if (!operation) return reply.body;
+  void operation.finish();
+  await operation.done;
+  if (operation.failure) throw new Refusal(operation.failure);
+  return cloud.store.get(operation.plan.resource.id);
+}
+
+/** Drops a resource whatever uses it. What it used is freed; references to it are left dangling. */
+function remove(cloud, id) {
+  const resource = cloud.store.get(id);
+  if (!resource) return;
+  cloud.operations.preempt(resource);
+  if (resource.type === VM) void dropVm(cloud, resource, false);
+  else if (resource.type === NIC) dropNic(cloud, resource, false);
+  else if (resource.type === SUBNET) dropSubnet(cloud, resource);
+  else cloud.store.delete(resource);
+}
+
+export async function startSimulator(options = {}) {
+  const cloud = new Cloud(options);
+  const { store, login, faults } = cloud;
+  seed(cloud);
+  const liveIds = () =>
+    [VM, NIC, PUBLIC_IP, DISK, SECURITY_GROUP].flatMap((type) => store.list(type).map(({ id }) => id));
+  const seeded = new Set(liveIds());
+  store.onChange = cloud.options.onChange;
+  const server = await startServer((request) => answer(cloud, request));
+  cloud.url = server.url;
+  return {
+    url: server.url,
+    ca: server.ca,
+    subscriptionId: cloud.subscriptionId,
+    tenant: login.tenant,
+    clientId: login.clientId,
+    secret: login.secret,
+    federatedToken: login.federatedToken,
+    requests: cloud.requests,
+    trustCertificate: (pem) => login.trustCertificate(pem),
+    issueToken: () => login.issueToken(),
+    expireTokens: () => login.expireTokens(),
+    ids: () =>
+      liveIds()
+        .filter((id) => !seeded.has(id))
+        .toSorted((one, other) => (one < other ? -1 : 1)),
+    get: (id) => store.get(id),
+    remove: (id) => remove(cloud, id),
+    call: (method, path, body) => call(cloud, method, path, body),
+    inject: (fault) => faults.add(fault),
+    clearFaults: () => faults.clear(),
+    stop: () => {
+      cloud.stopTimers();
+      return server.stop();
+    },
+  };
+}
