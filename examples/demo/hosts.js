@@ -2,7 +2,9 @@
 // current user, in a directory of its own. They are no sandbox: give them harmless scripts only.
 import { spawn } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import ssh2 from 'ssh2';
 
 function newKey() {
@@ -44,12 +46,22 @@ function runCommand(channel, command, home) {
   });
 }
 
-/** Starts a host whose home directory is `home`. */
-export async function startHost(home, loginKey, port = 0) {
+/** Starts a host whose home directory is `home`. It has one host key and one port on all its addresses. */
+export async function startHost(home, loginKey, port = 0, addresses = ['127.0.0.1']) {
+  const outside = addresses.find((address) => !/^127(\.\d+){3}$/.test(address));
+  if (outside !== undefined) throw new Error(`A throw-away host listens only on loopback, not on ${outside}`);
   mkdirSync(home, { recursive: true });
   const clients = new Set();
-  const host = { home, port, logins: 0 };
-  const server = new ssh2.Server({ hostKeys: [newKey()] }, (client) => {
+  const sockets = new Set();
+  const servers = [];
+  const stop = async () => {
+    for (const client of clients) client.end();
+    // A peer that never spoke SSH, or does not hang up, must not hold the host up.
+    for (const socket of sockets) socket.setTimeout(1000, () => socket.destroy());
+    await Promise.all(servers.map((server) => new Promise((resolve) => server.close(resolve))));
+  };
+  const host = { home, port, logins: 0, stop };
+  const ssh = new ssh2.Server({ hostKeys: [newKey()] }, (client) => {
     clients.add(client.setNoDelay(true));
     client.on('error', () => undefined).on('close', () => clients.delete(client));
     client
@@ -61,12 +73,19 @@ export async function startHost(home, loginKey, port = 0) {
         .on('exec', (start, _refuse, { command }) => runCommand(start(), command, home));
     });
   });
-  await new Promise((resolve, reject) => server.once('error', reject).listen(port, '127.0.0.1', resolve));
-  return Object.assign(host, {
-    port: server.address().port,
-    stop: () => {
-      for (const client of clients) client.end();
-      return new Promise((resolve) => server.close(resolve));
-    },
-  });
+  try {
+    for (const address of addresses) {
+      const server = createServer((socket) => {
+        sockets.add(socket.on('close', () => sockets.delete(socket)));
+        ssh.injectSocket(socket);
+      });
+      await once(server.listen(host.port, address), 'listening');
+      servers.push(server);
+      host.port = server.address().port;
+    }
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return host;
 }
