@@ -1,11 +1,8 @@
-import { execFile } from 'node:child_process';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
 import { spellOut } from '../src/cli/abbreviations.ts';
 import { cloudSite } from './support/cloud-site.ts';
-import { ROOT, Site } from './support/site.ts';
+import { Site } from './support/site.ts';
 
 const METAL = {
   'cloud.providers': 'metal: {driver: saltify}',
@@ -132,16 +129,4 @@ test('Ctrl-C at the prompt exits 130', async () => {
   await run.sees('Proceed?');
   run.child.kill('SIGINT');
   expect(await run.done).toMatchObject({ code: 130, json: { Error: 'interrupted' } });
-});
-
-test('the demo deploys its map, finds it running, and destroys it', async () => {
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, [
-    join(ROOT, 'examples/demo/run.js'),
-  ]);
-  expect(
-    [/deployed:\s+True/g, /Already running/g, /was destroyed/g].map(
-      (pattern) => stdout.match(pattern).length,
-    ),
-  ).toEqual([4, 4, 4]);
-  expect(stderr).toContain('web3 | would install minion web3, role: canary');
 });

@@ -1,6 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { markOf } from '../drivers/azurearm/marks.ts';
 import { HostKeys } from '../src/ssh/host-keys.ts';
 import { Site } from './support/site.ts';
 
@@ -31,6 +32,19 @@ test('a version 1 host key still guards its host', () => {
   );
   expect(trust.objection(Buffer.from('the key on file'))).toBeUndefined();
   expect(trust.objection(Buffer.from('another key'))).toContain('has changed');
+});
+
+test("version 1 of Azure's tags opens whole", () => {
+  const id = '/subscriptions/s/resourceGroups/SERVERS/providers/Microsoft.Compute/virtualMachines/web1';
+  const tags = {
+    'cloudctl-format': '1',
+    'cloudctl-vm': 'servers/web1',
+    'cloudctl-profile': 'small',
+    'cloudctl-minion': 'front',
+    'cloudctl-key': 'f1',
+    'cloudctl-unfinished': 'true',
+  };
+  expect(markOf(tags, id)).toEqual({ profile: 'small', minionId: 'front', keys: ['f1'], unfinished: true });
 });
 
 test.each([

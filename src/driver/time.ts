@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { CloudError } from './errors.ts';
 
 /** Node fires a timer at once if its delay is longer than this. */
@@ -49,6 +50,8 @@ export async function within<T>(deadline: Deadline, work: (signal: AbortSignal) 
   const outer = deadline.signal;
   outer?.throwIfAborted();
   const controller = new AbortController();
+  // Any number of requests may wait on one deadline.
+  setMaxListeners(0, controller.signal);
   const forward = (): void => controller.abort(outer?.reason);
   outer?.addEventListener('abort', forward);
   const timer = startTimer(deadline.seconds, () => {

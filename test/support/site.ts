@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { setMaxListeners } from 'node:events';
 import {
   existsSync,
   mkdirSync,
@@ -132,6 +133,7 @@ export class Site {
   /** Runs the CLI in this process, where it can be given other drivers. */
   async call(args, { stdin = '', env = {}, signal = new AbortController().signal, tty = false } = {}) {
     let [stdout, stderr] = ['', ''];
+    setMaxListeners(0, signal);
     const code = await main({
       argv: wordsOf(args),
       env: this.#env(env),

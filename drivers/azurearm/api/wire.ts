@@ -93,9 +93,11 @@ export class Wire implements HttpClient {
     const seconds = this.#provider.settings.request_timeout;
     try {
       const late = (): string => `no answer in ${seconds} s`;
-      return await within({ seconds, signal, late }, (abortSignal) =>
+      const response = await within({ seconds, signal, late }, (abortSignal) =>
         this.#client.sendRequest({ ...request, agent: this.#agent(url), abortSignal }),
       );
+      // The SDK finds out how to read a reply from the very object that it sent.
+      return { ...response, request };
     } catch (error) {
       signal?.throwIfAborted();
       const message = `${url.host}: ${messageOf(error)}`;

@@ -19,8 +19,8 @@ export interface NicLayout {
 export function nicsOf({ name: vm, settings }: Request): NicLayout[] {
   const further = settings.additional_interfaces.map((nic) => ({
     ...nic,
-    network: nic.network ?? settings.network,
-    network_resource_group: nic.network_resource_group ?? settings.network_resource_group,
+    network: settings.network,
+    network_resource_group: settings.network_resource_group,
     iface_name: nic.iface_name,
     private_ip_address: nic.private_ip_address,
     security_group: nic.security_group,

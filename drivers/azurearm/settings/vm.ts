@@ -20,10 +20,14 @@ const backendPools = z.union([
   ),
 ]);
 
-const interfaceSettings = {
+/** Azure wants all of a VM's NICs in one network. */
+const networkSettings = {
   network: resourceName.describe('An existing virtual network.'),
-  subnet: resourceName.describe('One of its subnets.'),
   network_resource_group: groupName.optional().describe("The network's group; `resource_group` unless set."),
+};
+
+const interfaceSettings = {
+  subnet: resourceName.describe("One of the network's subnets."),
   iface_name: resourceName.optional().describe("The NIC's name; `NAME-iface0` unless set."),
   private_ip_address: z
     .string()
@@ -42,7 +46,7 @@ const interfaceSettings = {
     ),
 };
 
-export type InterfaceSettings = Values<typeof interfaceSettings>;
+export type InterfaceSettings = Values<typeof networkSettings & typeof interfaceSettings>;
 
 const addressRange = z
   .string()
@@ -58,16 +62,15 @@ export const vmSettings = {
   size: kinds.text.describe('The VM size, such as `Standard_B2s_v2`.'),
   resource_group: groupName.describe('An existing group, for the VM and all that is made for it.'),
   location: location.optional().describe("The region; the group's unless set."),
+  ...networkSettings,
   ...interfaceSettings,
   allow_ssh_from: oneOrMore(addressRange)
     .optional()
     .describe('Make a security group for the VM that lets these ranges reach `ssh_port`.'),
   additional_interfaces: z
-    .array(z.object({ ...interfaceSettings, network: resourceName.optional() }))
+    .array(z.object(interfaceSettings))
     .default([])
-    .describe(
-      'Further NICs, each with the settings from `network` to `load_balancer_backend_address_pools`.',
-    ),
+    .describe('Further NICs, each with the settings from `subnet` to `load_balancer_backend_address_pools`.'),
   public_ip_sku: choice('Standard', 'Basic').optional().describe('`Basic` is retired, and refused.'),
   public_ip_allocation_method: choice('Static', 'Dynamic')
     .optional()

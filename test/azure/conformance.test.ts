@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import * as z from 'zod';
+import { azurearm } from '../../drivers/azurearm/index.ts';
+import { describeDriver } from '../conformance/suite.ts';
+import { azure, CLEAN_UP, UBUNTU } from './bench.ts';
+
+describeDriver(azurearm, async () => {
+  const { sim, az, directory } = await azure();
+  const settings = z.object(azurearm.providerSettings).parse(az);
+  return {
+    provider: {
+      alias: 'az',
+      driverName: 'azurearm',
+      settings,
+      env: {},
+      cwd: directory,
+      home: directory,
+      log: () => undefined,
+    },
+    vmSettings: {
+      image: UBUNTU,
+      size: 'Standard_B2s_v2',
+      resource_group: 'sandbox',
+      network: 'vnet',
+      subnet: 'default',
+      allocate_public_ip: true,
+      allow_ssh_from: '127.0.0.0/8',
+      volumes: [{}],
+      ...CLEAN_UP,
+    },
+    login: {
+      wanted: true,
+      username: 'azureuser',
+      publicKey: readFileSync(`${directory}/login_key.pub`, 'utf8').trim(),
+      port: 22,
+      address: 'any',
+    },
+    breakListing: () =>
+      sim.inject({ method: 'GET', path: /virtualMachines/, failure: 'AuthorizationFailed', times: 100 }),
+    leftovers: () => sim.ids(),
+  };
+});
