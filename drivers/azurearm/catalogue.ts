@@ -1,4 +1,4 @@
-import { CloudError, type Context, type Data, type Fields } from 'cloudctl/driver';
+import { CloudError, type Context, type Data } from 'cloudctl/driver';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { collect, ifPresent, type Arm } from './api/arm.ts';
@@ -49,6 +49,8 @@ export async function listSizes(arm: Arm, location: string, { signal }: Context)
   return byName(await collect(arm.compute.virtualMachineSizes.list(location, { abortSignal: signal })));
 }
 
+type ImageEntry = Readonly<Record<'publisher' | 'offer' | 'sku' | 'version', string>>;
+
 export interface ImageFilter {
   readonly publishers: readonly string[] | undefined;
   readonly offer: string | undefined;
@@ -67,12 +69,12 @@ export async function listImages(
   // The catalogue lists some publishers and offers that have nothing beneath them.
   const each = async (
     list: () => Promise<{ name: string }[]>,
-    visit: (name: string) => Promise<Fields[]> | Fields[],
-  ): Promise<Fields[]> =>
+    visit: (name: string) => Promise<ImageEntry[]> | ImageEntry[],
+  ): Promise<ImageEntry[]> =>
     (
       await Promise.all(((await slot(() => ifPresent(list()))) ?? []).map(async ({ name }) => visit(name)))
     ).flat();
-  const ofOffer = (publisher: string, offer: string): Promise<Fields[]> =>
+  const ofOffer = (publisher: string, offer: string): Promise<ImageEntry[]> =>
     each(
       () => client.listSkus(location, publisher, offer, options),
       (sku) =>

@@ -1,11 +1,19 @@
 import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
-import type { Data, DestroyContext, Fields, Machine } from 'cloudctl/driver';
+import {
+  CloudError,
+  messageOf,
+  type Data,
+  type DestroyContext,
+  type Fields,
+  type Machine,
+} from 'cloudctl/driver';
 import { ifPresent, type Arm } from './api/arm.ts';
-import { deletePart, deleteVm, type Deletable } from './api/deletions.ts';
+import { ArmError } from './api/errors.ts';
+import { deletePart, deleteVm, putNic, type Deletable } from './api/parts.ts';
 import { partsOf, sameId } from './api/ids.ts';
 import { currentVm, readNics, readPublicIps } from './inventory.ts';
-import { belongsTo } from './marks.ts';
+import { belongsTo, optOutsOf, type Tags } from './marks.ts';
 import type { VmSettings } from './settings/vm.ts';
 
 type Context = DestroyContext<VmSettings>;
@@ -15,6 +23,7 @@ interface Part {
   readonly type: Deletable;
   readonly id: string;
   readonly goes: boolean;
+  readonly nic?: NetworkInterface;
 }
 
 function diskParts({ storageProfile }: VirtualMachine, settings: Partial<VmSettings>): Part[] {
@@ -42,16 +51,20 @@ async function networkParts(
   context: Context,
 ): Promise<Part[]> {
   const { cleanup_interfaces: asked } = context.settings;
+  const isOurs = (part: { tags?: Tags }): boolean => asked !== false && belongsTo(part.tags, vm.id);
   const withVm =
     vm.networkProfile?.networkInterfaces?.find(({ id }) => sameId(id, nic.id))?.deleteOption === 'Delete';
-  const goes = withVm || (asked ?? belongsTo(nic.tags, vm.id));
-  const parts: Part[] = [{ type: 'nic', id: nic.id ?? '', goes }];
+  const goes = withVm || asked === true || isOurs(nic);
+  const parts: Part[] = [{ type: 'nic', id: nic.id ?? '', goes, nic }];
   for (const { name, publicIPAddress } of nic.ipConfigurations ?? []) {
     const ip = ips.find(({ id }) => sameId(id, publicIPAddress?.id));
+    if (ip?.id === undefined) continue;
     // salt-cloud names an address after its IP configuration; any other was put there by someone who wants it.
-    const ours = asked !== false && (belongsTo(ip?.tags, vm.id) || (asked === true && ip?.name === name));
-    if (ip?.id !== undefined)
-      parts.push({ type: 'publicIp', id: ip.id, goes: goes && (ours || ip.deleteOption === 'Delete') });
+    parts.push({
+      type: 'publicIp',
+      id: ip.id,
+      goes: isOurs(ip) || (asked === true && ip.name === name) || (goes && ip.deleteOption === 'Delete'),
+    });
   }
   const { group, name } = partsOf(nic.networkSecurityGroup?.id);
   const mayBeOurs = name.toLowerCase() === `${vm.name}-nsg`.toLowerCase();
@@ -59,8 +72,42 @@ async function networkParts(
     ? await ifPresent(arm.network.networkSecurityGroups.get(group, name, { abortSignal: context.signal }))
     : undefined;
   if (guard?.id !== undefined && belongsTo(guard.tags, vm.id))
-    parts.push({ type: 'securityGroup', id: guard.id, goes: goes && asked !== false });
+    parts.push({ type: 'securityGroup', id: guard.id, goes: isOurs(guard) });
   return parts;
+}
+
+/** Takes what is to go off a NIC that stays. */
+function release(
+  arm: Arm,
+  nic: NetworkInterface,
+  going: readonly Part[],
+  context: Context,
+): Promise<unknown> {
+  const unlessGoing = <T extends { id?: string }>(reference: T | undefined): T | undefined =>
+    going.some(({ id }) => sameId(id, reference?.id)) ? undefined : reference;
+  const ipConfigurations = nic.ipConfigurations?.map((configuration) => ({
+    ...configuration,
+    publicIPAddress: unlessGoing(configuration.publicIPAddress),
+  }));
+  return putNic(
+    arm,
+    nic.id ?? '',
+    { ...nic, networkSecurityGroup: unlessGoing(nic.networkSecurityGroup), ipConfigurations },
+    context,
+  );
+}
+
+async function deleteChain(arm: Arm, chain: readonly Part[], context: Context): Promise<void> {
+  const going = chain.filter(({ goes }) => goes);
+  const [first] = chain;
+  for (const [index, { type, id }] of going.entries()) {
+    try {
+      if (index === 0 && first?.nic && !first.goes) await release(arm, first.nic, going, context);
+      await deletePart(arm, type, id, context);
+    } catch (error) {
+      context.onLeftover(id, error);
+    }
+  }
 }
 
 /** salt-cloud's account of a destroy. */
@@ -93,9 +140,12 @@ function report(vm: VirtualMachine, nics: readonly NetworkInterface[], parts: re
   };
 }
 
-export async function destroyMachine(arm: Arm, machine: Machine, context: Context): Promise<Data> {
-  const vm = await currentVm(arm, machine, context);
+export async function destroyMachine(arm: Arm, machine: Machine, given: Context): Promise<Data> {
+  const vm = await currentVm(arm, machine, given);
   if (vm?.id === undefined) return new Map([[machine.name, {}]]);
+  const context = given.fromMap
+    ? given
+    : { ...given, settings: { ...given.settings, ...optOutsOf(vm.tags) } };
   const nics = await readNics(arm, vm, context);
   const ips = await readPublicIps(arm, nics, context);
   const chains = [
@@ -106,14 +156,15 @@ export async function destroyMachine(arm: Arm, machine: Machine, context: Contex
   // Once the VM has gone, nothing leads to its parts any more. So an interrupt no longer stops this.
   context.signal.throwIfAborted();
   const steadfast = { ...context, signal: new AbortController().signal };
-  await deleteVm(arm, vm.id, steadfast, { force: false });
-  await Promise.all(
-    chains.map(async (chain) => {
-      for (const { type, id } of chain.filter(({ goes }) => goes))
-        await deletePart(arm, type, id, steadfast).catch((error: unknown) => context.onLeftover(id, error));
-    }),
-  );
   const parts = chains.flat();
+  await deleteVm(arm, vm.id, steadfast, { force: false }).catch((error: unknown) => {
+    if (error instanceof ArmError && error.status < 500) throw error;
+    const advice = 'Azure may delete the VM all the same, and would then leave these behind:';
+    throw new CloudError([messageOf(error), advice, ...parts.map(({ id }) => `  ${id}`)].join('\n'), {
+      cause: error,
+    });
+  });
+  await Promise.all(chains.map((chain) => deleteChain(arm, chain, steadfast)));
   const kept = parts.filter(({ goes }) => !goes).map(({ id }) => partsOf(id).name);
   if (kept.length > 0)
     context.log('warning', `these stay, and may be billed: ${kept.join(', ')}; see the cleanup_* settings`);

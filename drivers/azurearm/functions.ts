@@ -2,7 +2,7 @@ import type { Subnet } from '@azure/arm-network';
 import { CloudError, type Arguments, type Context, type Data, type Fields } from 'cloudctl/driver';
 import * as z from 'zod';
 import { collect, ifPresent, type Arm } from './api/arm.ts';
-import { deletePart } from './api/deletions.ts';
+import { deletePart } from './api/parts.ts';
 import { parseJson } from './api/errors.ts';
 import { idOf, partsOf } from './api/ids.ts';
 import { listImages, listLocations, listSizes, resourceType } from './catalogue.ts';

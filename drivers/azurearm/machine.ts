@@ -41,7 +41,7 @@ function imageOf({ storageProfile }: VirtualMachine): string {
   );
 }
 
-function primaryFirst<T extends { primary?: boolean }>(items: readonly T[] = []): T[] {
+export function primaryFirst<T extends { primary?: boolean }>(items: readonly T[] = []): T[] {
   return items.toSorted((a, b) => Number(b.primary === true) - Number(a.primary === true));
 }
 

@@ -1,5 +1,6 @@
-import type { Mark } from 'cloudctl/driver';
+import type { Mark, VmRequest } from 'cloudctl/driver';
 import { partsOf } from './api/ids.ts';
+import type { VmSettings } from './settings/vm.ts';
 
 // cloudctl's tags. Each set names the VM it is for, so that a copy made with its tags does not inherit it.
 
@@ -10,6 +11,7 @@ const TAGS = {
   profile: 'cloudctl-profile',
   minion: 'cloudctl-minion',
   key: 'cloudctl-key',
+  off: 'cloudctl-off',
   attempt: 'cloudctl-attempt',
   unfinished: 'cloudctl-unfinished',
 } as const;
@@ -53,6 +55,26 @@ export function markOf(tags: Tags | undefined, vmId: string | undefined): Mark |
     keys: key === undefined ? undefined : [key],
     unfinished: TAGS.unfinished in tags,
   };
+}
+
+const CLEANUP_SETTINGS = [
+  'cleanup_disks',
+  'cleanup_vhds',
+  'cleanup_data_disks',
+  'cleanup_interfaces',
+] as const;
+
+/** The cleanup that a map node turns off. It must hold even for a destroy that is not given the map. */
+export function optOutTags({ settings, overridden }: VmRequest<VmSettings>): Tags {
+  const off = CLEANUP_SETTINGS.filter((name) => overridden.includes(name) && settings[name] === false);
+  return off.length === 0 ? {} : { [TAGS.off]: off.join(' ') };
+}
+
+export function optOutsOf(tags: Tags | undefined): Partial<VmSettings> {
+  const off = tags?.[TAGS.off]?.split(' ') ?? [];
+  return Object.fromEntries(
+    CLEANUP_SETTINGS.filter((name) => off.includes(name)).map((name) => [name, false]),
+  );
 }
 
 export function isFromAttempt(tags: Tags | undefined, attempt: string): boolean {

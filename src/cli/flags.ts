@@ -19,7 +19,7 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       short: 'p',
       long: ['profile'],
       value: 'PROFILE',
-      help: 'create each NAME from this profile; with -d or -a, look only on its provider',
+      help: 'create each NAME from this profile; with -d or -a, look only where it creates',
     },
     {
       short: 'm',

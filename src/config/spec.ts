@@ -50,6 +50,8 @@ export interface VmSpec {
   readonly driverSettings: Values<Declarations>;
   readonly minion: MinionIdentity;
   readonly endpoint: Endpoint;
+  /** The settings that its map node gives. */
+  readonly overridden: readonly string[];
   /** Every key of every layer, declared or not, each knowing its file and line. */
   readonly merged: MappingNode;
   /** Settings already reported as wrong. */
@@ -241,6 +243,7 @@ export class SpecBuilder {
       driverSettings: own.values,
       minion: minionIdentity(name, merged, settings, diagnostics),
       endpoint,
+      overridden: [...node.overrides.entries.keys()],
       merged,
       invalid: own.invalid.size === 0 ? shared.invalid : new Set([...shared.invalid, ...own.invalid]),
     });

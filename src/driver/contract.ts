@@ -34,6 +34,8 @@ export interface GuestContext extends Context {
 /** For work on an existing machine, whose profile may have changed or gone since it was made. */
 export interface MachineContext<Settings> extends GuestContext {
   readonly settings: Partial<Settings>;
+  /** The settings include those of its map node. Otherwise what the node overrode is not in them. */
+  readonly fromMap: boolean;
 }
 
 export interface DestroyContext<Settings> extends MachineContext<Settings> {
@@ -70,6 +72,8 @@ export interface CreateContext extends Context {
 export interface VmRequest<Settings> {
   readonly name: string;
   readonly settings: Settings;
+  /** The names of the settings that the map node itself gives. */
+  readonly overridden: readonly string[];
   readonly mark: Mark;
   /** `ssh_host`, or else the name. Port and user are given only if the map node itself sets them. */
   readonly endpoint: Endpoint;

@@ -46,7 +46,11 @@ async function perform(
   const guests = new Guests(run, spec, target, map);
   try {
     return {
-      result: await action.run(target.machine, args, { ...guests.context, settings: spec.driverSettings }),
+      result: await action.run(target.machine, args, {
+        ...guests.context,
+        settings: spec.driverSettings,
+        fromMap: target.spec !== undefined,
+      }),
       ok: true,
     };
   } catch (error) {

@@ -44,7 +44,12 @@ export async function destroyVm(run: Run, target: Target, spared: KeysToSpare): 
       void leftovers.push(`Left behind: ${what} (${run.describe(cause)})`);
     const result = await run.fleet
       .cloud(provider)
-      .destroy(machine, { ...guests.context, settings: spec.driverSettings, onLeftover });
+      .destroy(machine, {
+        ...guests.context,
+        settings: spec.driverSettings,
+        fromMap: target.spec !== undefined,
+        onLeftover,
+      });
     stage = 'the VM is destroyed, but tidying up after it failed';
     removeKey(run, target, spec, spared);
     run.hostKeys.forget(instanceOf(provider, machine.id));

@@ -1,3 +1,4 @@
+import { typedNode } from '../config/map.ts';
 import type { Graph } from '../config/requires.ts';
 import type { VmSpec } from '../config/spec.ts';
 import { targetsByName, targetsOfMap, type Targets } from '../plan/targets.ts';
@@ -10,7 +11,7 @@ import { selectFromMap } from './selection.ts';
 export interface Scope {
   readonly names: readonly string[];
   readonly map: string | undefined;
-  /** Look only on this profile's provider. */
+  /** Look only where this profile creates. */
   readonly profile: string | undefined;
 }
 
@@ -48,14 +49,21 @@ async function inMap(run: Run, path: string, { names, profile }: Scope): Promise
 
 async function byName(run: Run, { names, profile }: Scope): Promise<LookedUp> {
   const only = profile === undefined || run.site.files.failed ? undefined : run.specs.providerOf(profile);
+  const sample =
+    only && profile !== undefined ? run.specs.ofNode(typedNode(profile, 'machine'), 'manage') : undefined;
   run.settle();
   const providers = only ? [only] : run.specs.providers;
+  const targetsIn = ({ sightings }: Survey): Targets =>
+    targetsByName(
+      names,
+      run.fleet.distinct(sightings.filter((seen) => !sample || !run.fleet.isElsewhere(sample, seen))),
+    );
   let survey = await run.fleet.survey(providers, names);
-  let targets = targetsByName(names, run.fleet.distinct(survey.sightings));
+  let targets = targetsIn(survey);
   // A word that is no VM's name may be an id, which only a whole listing shows.
   if (targets.missing.length > 0 && survey.failures.size === 0 && !survey.whole) {
     survey = await run.fleet.survey(providers);
-    targets = targetsByName(names, run.fleet.distinct(survey.sightings));
+    targets = targetsIn(survey);
   }
   // The profiles that made these machines are in use now, so their faults stop the run.
   for (const target of targets.found) specOf(run, target);

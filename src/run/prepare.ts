@@ -53,6 +53,7 @@ function requestOf(spec: VmSpec, publicKey: string | undefined): Inputs['request
   return {
     name: spec.name,
     settings: spec.driverSettings,
+    overridden: spec.overridden,
     endpoint: spec.endpoint,
     mark: {
       profile: spec.profile,

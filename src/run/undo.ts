@@ -23,7 +23,9 @@ export class UndoStack {
    */
   async unwind(log: Context['log']): Promise<string[]> {
     const leftBehind: string[] = [];
-    for (const { what, undo } of this.#entries.splice(0).toReversed()) {
+    // An undo may discover more to undo, and add it.
+    for (let entry = this.#entries.pop(); entry; entry = this.#entries.pop()) {
+      const { what, undo } = entry;
       try {
         await within(
           { seconds: UNDO_SECONDS, late: () => `no answer in ${UNDO_SECONDS} s` },

@@ -380,6 +380,11 @@ describe('refused without a word to Azure', () => {
     [{ iface_name: '..' }, "'iface_name' must be 1 to 80 letters"],
     [{ volumes: [{ lun: 1 }, { lun: 1 }] }, 'two volumes have the same lun'],
     [{ zone: 1, availability_set: 'avset' }, 'not both'],
+    [{ volumes: [{ attach: 'old', delete_option: 'Delete' }] }, 'a failed create would delete it'],
+    [
+      { allocate_public_ip: true, allow_ssh_from: ['10.1.0.0/16', '192.168.0.1'] },
+      'which no private range can reach',
+    ],
     [{ max_price: 1 }, "'max_price' needs priority: Spot"],
     [{ tags: { 'a/b': 'x' } }, "'tags.a/b' must be at most 512 characters, without"],
     [{ userdata: 'echo {{ vm.name }}', userdata_template: 'jinja' }, 'templates are not supported yet'],
@@ -438,6 +443,9 @@ describe('refused before the first write', () => {
     const { securityRules } = sim.get(id('nsg', 'allow-ssh')).properties;
     securityRules[0].properties.priority = 200;
     securityRules.push({ name: 'deny', properties: deny });
+    expect((await site.call('-p deploying web3')).code).toBe(1);
+    securityRules.pop();
+    securityRules[0].properties.sourceAddressPrefix = '10.0.0.0/8';
     expect((await site.call('-p deploying web2')).json.web2.Error).toContain(
       "security group 'allow-ssh' of the subnet does not open port",
     );
@@ -488,6 +496,36 @@ describe('what is there already', () => {
     });
     await site.call('-d -y web1');
     expect(live()).toEqual(['web1-iface0', 'web1-iface0-ip', 'web1_OsDisk']);
+  });
+
+  test('a NIC that is used again keeps its settings, and loses only what cloudctl added', async () => {
+    const { site, sim, id, live } = await azure(PUBLIC);
+    const properties = {
+      subnet: { id: id('vnet', 'vnet/subnets/default') },
+      privateIPAllocationMethod: 'Static',
+      privateIPAddress: '127.1.0.77',
+    };
+    await sim.call('PUT', id('nic', 'web1-iface0'), {
+      location: 'eastus',
+      properties: { enableIPForwarding: true, ipConfigurations: [{ name: 'theirs', properties }] },
+    });
+    await site.call('-p vm web1');
+    expect([(await site.call('-d -y web1')).code, live()]).toEqual([0, ['web1-iface0', 'web1_OsDisk']]);
+    expect(sim.get(id('nic', 'web1-iface0')).properties).toMatchObject({
+      enableIPForwarding: true,
+      ipConfigurations: [{ name: 'theirs', properties }],
+    });
+  });
+
+  test('an address that the profile does not ask for is taken off it, and named', async () => {
+    const { site, seed } = await azure();
+    await seed.ip('old-address');
+    await seed.nic('web1-iface0', { ip: 'old-address' });
+    const { json, stderr } = await site.call('-p vm web1');
+    expect([json.web1.public_ips, stderr]).toEqual([
+      [],
+      expect.stringContaining('old-address, so it is taken off the NIC'),
+    ]);
   });
 
   test('after a failure, a NIC that was reused is as it was', async () => {

@@ -1,48 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
-import { FAILURES, TRANSPORT_FAULTS } from '../../examples/sandbox/azure/simulator.js';
-import { azure, CLEAN_UP } from './bench.ts';
-
-const EVERYTHING = {
-  allocate_public_ip: true,
-  allow_ssh_from: '127.0.0.0/8',
-  volumes: [{}],
-  userdata: 'echo hello',
-  ...CLEAN_UP,
-};
-const PARTS = ['web1', 'web1-datadisk0', 'web1-iface0', 'web1-iface0-ip', 'web1-nsg', 'web1_OsDisk'];
-const CREATE_STEPS = {
-  'security group': /-nsg$/,
-  address: /-ip$/,
-  NIC: /-iface0$/,
-  VM: /virtualMachines\/[^/]+$/,
-  extension: /extensions\//,
-};
-const DELETE_STEPS = {
-  VM: /virtualMachines\//,
-  NIC: /networkInterfaces\//,
-  address: /publicIPAddresses\//,
-  'security group': /networkSecurityGroups\//,
-  disk: /disks\//,
-};
-const ALL_FAILURES = [...Object.keys(FAILURES), ...TRANSPORT_FAULTS];
-
-/** One VM for each failure, all at once, each with its own failure at the given step. */
-async function oneOfEach() {
-  const names = ALL_FAILURES.map((_, n) => `n${n}x`);
-  const bench = await azure(EVERYTHING, {
-    provider: { request_timeout: 10 },
-    files: { 'site.map': { vm: names } },
-  });
-  return {
-    ...bench,
-    names,
-    injectEach: (method, step) => {
-      for (const [n, failure] of ALL_FAILURES.entries())
-        bench.sim.inject({ method, path: new RegExp(`^(?=.*/${names[n]})(?=.*${step.source})`), failure });
-    },
-    partsOf: (name) => bench.sim.ids().filter((id) => id.split('/').at(-1).startsWith(name)),
-  };
-}
+import { azure } from './bench.ts';
+import { CREATE_STEPS, DELETE_STEPS, EVERYTHING, PARTS } from './steps.ts';
 
 test('a VM that is whole has these parts', async () => {
   const { site, live } = await azure(EVERYTHING);
@@ -135,46 +93,4 @@ test('a restart whose reply is lost is not sent again', async () => {
   await seed.vm('web1');
   sim.inject({ method: 'POST', path: /restart/, failure: 'LostReply' });
   expect([(await site.call('-y -a reboot web1')).code, writes().length]).toEqual([1, 1]);
-});
-
-describe('with every failure', () => {
-  test.each(Object.entries(CREATE_STEPS))(
-    'at creating the %s, a VM is whole or gone',
-    { timeout: 300_000 },
-    async (_step, path) => {
-      const { site, names, injectEach, partsOf } = await oneOfEach();
-      injectEach('PUT', path);
-      const { json } = await site.call('-m site.map -P -y');
-      for (const [n, name] of names.entries()) {
-        const { Error: text } = json[name];
-        expect(partsOf(name).length, `${ALL_FAILURES[n]}: ${text}`).toBe(
-          text === undefined ? PARTS.length : 0,
-        );
-        expect(text ?? FAILURES[ALL_FAILURES[n]]?.code ?? '').toContain(
-          FAILURES[ALL_FAILURES[n]]?.code ?? '',
-        );
-      }
-      expect(names.filter((name) => json[name].Error).length).toBeGreaterThan(names.length / 2);
-    },
-  );
-
-  test.each(Object.entries(DELETE_STEPS))(
-    'at deleting the %s, whatever stays is a whole VM or is named',
-    { timeout: 300_000 },
-    async (_step, path) => {
-      const { site, names, injectEach, partsOf } = await oneOfEach();
-      expect((await site.call('-m site.map -P -y')).code).toBe(0);
-      injectEach('DELETE', path);
-      const results = (await site.call('-d -m site.map -P -y')).json.az.azurearm;
-      for (const [n, name] of names.entries()) {
-        const { Error: text = '' } = results[name];
-        const unnamed = partsOf(name).filter((id) => !text.toLowerCase().includes(id.toLowerCase()));
-        expect(
-          [0, ...(text.startsWith('destroy failed') ? [PARTS.length] : [])],
-          `${ALL_FAILURES[n]}: ${text}`,
-        ).toContain(text.startsWith('destroy failed') ? partsOf(name).length : unnamed.length);
-      }
-      expect(names.filter((name) => results[name].Error).length).toBeGreaterThan(names.length / 2);
-    },
-  );
 });

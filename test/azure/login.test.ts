@@ -69,6 +69,7 @@ test("a federated token, from a setting or from a CI system's variables", async 
   await expectLogin(site, {
     env: { AZURE_TENANT_ID: sim.tenant, AZURE_CLIENT_ID: sim.clientId, AZURE_FEDERATED_TOKEN_FILE: 'token' },
   });
+  expect(logins(sim)).toBe(2);
 });
 
 test("the Azure CLI's login, through a stand-in for az", async () => {

@@ -189,6 +189,29 @@ describe('destroy', () => {
     ]);
   });
 
+  test("-p keeps to that profile's group", async () => {
+    const { site, seed, writes } = await azure();
+    await seed.vm('web1', { group: 'other' });
+    expect([(await site.call('-d -y -p vm web1')).json, writes()]).toEqual([{ 'Not Found': ['web1'] }, []]);
+  });
+
+  test('cleanup that a node turned off stays off without the map', async () => {
+    const files = { 'site.map': 'vm: [db: {volumes: [data], cleanup_data_disks: False}]' };
+    const { site, live } = await azure({}, { provider: CLEAN_UP, files });
+    await site.call('-m site.map -y');
+    await site.call('-d -y db');
+    expect(live()).toEqual(['data']);
+  });
+
+  test('when the outcome is unknown, every part is named', async () => {
+    const { site, sim, az } = await azure(FULL);
+    await site.call('-p vm web1');
+    sim.inject({ method: 'DELETE', path: /virtualMachines/, failure: 'Stall' });
+    site.write({ 'cloud.providers': { az: { ...az, operation_timeout: 0.5 } } });
+    const text = (await site.call('-d -y web1')).json.az.azurearm.web1.Error.toLowerCase();
+    expect(sim.ids().filter((id) => !text.includes(id.toLowerCase()))).toEqual([]);
+  });
+
   test('one name in two configured groups is an error', async () => {
     const { site, seed, writes } = await azure({ resource_group: 'other' });
     await seed.vm('web1');

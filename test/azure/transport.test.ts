@@ -61,8 +61,13 @@ test("an operation is polled when Azure says, and otherwise within compute's 15 
 });
 
 test('a server that keeps failing is given up on', async () => {
-  const { send, times } = scripted(...Array(10).fill([503]));
+  const { send, times } = scripted(...Array.from({ length: 10 }, () => [503]));
   expect([await send('GET', `${ORIGIN}/vm`), times.length]).toEqual(['HTTP 503 for GET /vm', 5]);
+});
+
+test('a wait of a day is not waited for', async () => {
+  const { send, times } = scripted([503, { 'retry-after': '86400' }]);
+  expect([await send('GET', `${ORIGIN}/vm`), times]).toEqual(['HTTP 503 for GET /vm', [0]]);
 });
 
 test('the token does not follow a link to another host', async () => {

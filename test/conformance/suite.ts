@@ -34,6 +34,7 @@ export function describeDriver(driver, prepare) {
     const request = (name) => ({
       name,
       settings,
+      overridden: [],
       login: bench.login,
       endpoint: { host: `${name}.example.test` },
       mark: { profile: 'small', minionId: `${name}-id`, unfinished: true },

@@ -146,7 +146,13 @@ export class Arm {
     const untilGone = async (options: Options): Promise<void> => {
       while ((await ifPresent(read(options))) !== undefined) await sleep(SLOWEST_POLL, options.abortSignal);
     };
-    await ifPresent(this.operate(what, context, begin, untilGone));
+    try {
+      await this.operate(what, context, begin, untilGone);
+    } catch (error) {
+      // Azure answers 204 for what is gone, so a 404 may be about something else, such as its group.
+      if (!isAbsent(error) || (await ifPresent(read({ abortSignal: context.signal }))) !== undefined)
+        throw error;
+    }
   }
 
   /** An interrupt reaches `work` through its signal, and is not raced, so that a write in flight is seen through. */

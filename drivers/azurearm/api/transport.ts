@@ -38,13 +38,19 @@ function isFault(error: unknown): boolean {
 /** Every request to ARM goes through this: the token, the pace, the retries, and errors that keep Azure's code. */
 export class Transport implements HttpClient {
   readonly #origin: string;
-  readonly #wire: Wire;
-  readonly #tokens: Tokens;
+  readonly #wire: Pick<Wire, 'sendRequest'>;
+  readonly #tokens: Pick<Tokens, 'getToken' | 'discard'>;
   readonly #limits: Limits;
   readonly #log: Context['log'];
   readonly #polls = new Polls();
 
-  constructor(management: string, wire: Wire, tokens: Tokens, limits: Limits, log: Context['log']) {
+  constructor(
+    management: string,
+    wire: Pick<Wire, 'sendRequest'>,
+    tokens: Pick<Tokens, 'getToken' | 'discard'>,
+    limits: Limits,
+    log: Context['log'],
+  ) {
     this.#origin = new URL(management).origin;
     this.#wire = wire;
     this.#tokens = tokens;
@@ -89,10 +95,8 @@ export class Transport implements HttpClient {
       const patience =
         error instanceof ArmError && error.status === 429 ? LONGEST_THROTTLING : LONGEST_CONTENTION;
       // A PUT or DELETE can be sent twice; a second restart would be a second restart.
-      const again = isBusy(error)
-        ? now() + seconds - started < patience
-        : isFault(error) && request.method !== 'POST' && ++faults < MOST_FAULTS;
-      if (!again) throw error;
+      const again = isBusy(error) || (isFault(error) && request.method !== 'POST' && ++faults < MOST_FAULTS);
+      if (!again || now() + seconds - started > patience) throw error;
       this.#log(
         seconds >= WORTH_TELLING ? 'warning' : 'info',
         `trying again in ${Math.ceil(seconds)} s: ${messageOf(error)}`,
@@ -130,7 +134,8 @@ export class Transport implements HttpClient {
     const error = new ArmError(status, body, `HTTP ${status} for ${request.method} ${pathname}`);
     const asked = retryAfter(headers.get('retry-after'));
     if (status === 401) this.#tokens.discard(token);
-    if (error.code === 'SubscriptionRequestsThrottled') this.#limits.arm(kind).close(asked ?? 1);
+    if (error.code === 'SubscriptionRequestsThrottled')
+      this.#limits.arm(kind).close(Math.min(asked ?? 1, LONGEST_CONTENTION));
     return { error, asked };
   }
 }

@@ -5,7 +5,9 @@ import type {
   VirtualMachineIdentity,
 } from '@azure/arm-compute';
 import type { NetworkInterface, NetworkSecurityGroup, PublicIPAddress } from '@azure/arm-network';
-import { markTags, ownerTags } from '../marks.ts';
+import { sameId } from '../api/ids.ts';
+import { primaryFirst } from '../machine.ts';
+import { markTags, optOutTags, ownerTags } from '../marks.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import type { Blueprint, NicPlan } from './blueprint.ts';
 import type { OsType } from './images.ts';
@@ -63,29 +65,32 @@ export function publicIpBody({ id, location, vm }: Blueprint): PublicIPAddress {
   };
 }
 
+/** A NIC that is used again keeps whatever the profile does not speak of, its owner's tags included. */
 export function nicBody({ id, location }: Blueprint, nic: NicPlan): NetworkInterface {
   const { existing, settings } = nic;
-  const [primary] = (existing?.ipConfigurations ?? []).toSorted(
-    (a, b) => Number(b.primary === true) - Number(a.primary === true),
-  );
+  const [primary, ...secondary] = primaryFirst(existing?.ipConfigurations);
+  const wasStatic =
+    primary?.privateIPAllocationMethod === 'Static' && sameId(primary.subnet?.id, nic.subnetId);
+  const address = settings.private_ip_address ?? (wasStatic ? primary.privateIPAddress : undefined);
   const configuration = {
+    ...primary,
     // Azure does not let a NIC's primary configuration be renamed.
     name: primary?.name ?? nic.ipName,
     primary: true,
     subnet: { id: nic.subnetId },
-    privateIPAllocationMethod: settings.private_ip_address === undefined ? 'Dynamic' : 'Static',
-    privateIPAddress: settings.private_ip_address,
+    privateIPAllocationMethod: address === undefined ? 'Dynamic' : 'Static',
+    privateIPAddress: address,
     publicIPAddress: reference(nic.publicIp?.id),
     loadBalancerBackendAddressPools:
-      nic.poolIds.length === 0 ? undefined : nic.poolIds.map((pool) => ({ id: pool })),
+      nic.poolIds.length === 0
+        ? primary?.loadBalancerBackendAddressPools
+        : nic.poolIds.map((pool) => ({ id: pool })),
   };
   return {
-    location,
-    // A NIC that someone else made stays theirs.
-    tags: existing ? existing.tags : ownerTags(id),
+    ...(existing ?? { location, tags: ownerTags(id) }),
     networkSecurityGroup: reference(nic.guardId),
     enableAcceleratedNetworking: settings.accelerated_networking,
-    ipConfigurations: [configuration],
+    ipConfigurations: [configuration, ...secondary],
   };
 }
 
@@ -130,7 +135,7 @@ export function vmBody(blueprint: Blueprint): VirtualMachine {
   const ultra = dataDisks.some(({ managedDisk }) => managedDisk?.storageAccountType === 'UltraSSD_LRS');
   return {
     location: blueprint.location,
-    tags: { ...settings.tags, ...markTags(blueprint.id, vm.mark, blueprint.attempt) },
+    tags: { ...settings.tags, ...optOutTags(vm), ...markTags(blueprint.id, vm.mark, blueprint.attempt) },
     zones: zonesOf(settings),
     plan: settings.plan ?? image.plan,
     identity: identity(settings),

@@ -2,10 +2,10 @@ import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
 import { CloudError, type Context, type CreateContext, type Machine } from 'cloudctl/driver';
 import { ifPresent, type Arm, type Options } from '../api/arm.ts';
-import { deletePart, deleteVm, pastReservation, type Deletable } from '../api/deletions.ts';
+import { deletePart, deleteVm, pastReservation, putNic, type Deletable } from '../api/parts.ts';
 import { ArmError } from '../api/errors.ts';
-import { idOf, partsOf } from '../api/ids.ts';
-import { machineOf, Networking } from '../machine.ts';
+import { idOf, partsOf, sameId } from '../api/ids.ts';
+import { machineOf, Networking, primaryFirst } from '../machine.ts';
 import { isFromAttempt } from '../marks.ts';
 import type { Blueprint, NicPlan } from './blueprint.ts';
 import { extensionBody, guardBody, nicBody, publicIpBody, vmBody } from './bodies.ts';
@@ -49,7 +49,9 @@ class Builder {
   }
 
   #onUndo(what: string, undo: (context: Context) => Promise<unknown>): void {
-    this.#context.onUndo(what, async (context) => void (this.#outrun || (await undo(context))));
+    this.#context.onUndo(what, async (context) => {
+      if (!this.#outrun) await undo(context);
+    });
   }
 
   #undoByDeleting(type: Deletable, id: string): void {
@@ -82,21 +84,17 @@ class Builder {
   }
 
   #nic(nic: NicPlan): Promise<NetworkInterface> {
-    const [client, { group }] = [this.#arm.network.networkInterfaces, this.#plan];
-    const put = (body: NetworkInterface, context: Context): Promise<NetworkInterface> =>
-      pastReservation(context, () =>
-        this.#arm.put(
-          nic.id,
-          context,
-          (options) => client.beginCreateOrUpdate(group, nic.name, body, options),
-          (options) => client.get(group, nic.name, options),
-        ),
-      );
     const { existing } = nic;
+    const formerIp = primaryFirst(existing?.ipConfigurations)[0]?.publicIPAddress?.id;
+    if (formerIp !== undefined && !sameId(formerIp, nic.publicIp?.id))
+      this.#context.log(
+        'warning',
+        `the profile does not ask for ${formerIp}, so it is taken off the NIC; it stays, and is billed`,
+      );
     if (existing)
-      this.#onUndo(`the changes to ${nic.id}`, (context) => put({ ...existing, etag: undefined }, context));
+      this.#onUndo(`the changes to ${nic.id}`, (context) => putNic(this.#arm, nic.id, existing, context));
     else this.#undoByDeleting('nic', nic.id);
-    return put(nicBody(this.#plan, nic), this.#context);
+    return putNic(this.#arm, nic.id, nicBody(this.#plan, nic), this.#context);
   }
 
   async #vm(): Promise<VirtualMachine> {
@@ -118,7 +116,13 @@ class Builder {
     this.#onUndo(id, async (context) => {
       const vm = await ifPresent(read({ abortSignal: context.signal }));
       this.#outrun = vm !== undefined && !isFromAttempt(vm.tags, attempt);
-      if (vm && !this.#outrun) await deleteVm(this.#arm, id, context, { force: true });
+      if (!vm || this.#outrun) return;
+      // An image can bring data disks of its own, under names that Azure chooses.
+      for (const { createOption, name: disk = '' } of vm.storageProfile?.dataDisks ?? []) {
+        if (createOption === 'FromImage' && !newDisks.includes(disk))
+          this.#undoByDeleting('disk', idOf(this.#arm.subscription, group, 'disk', disk));
+      }
+      await deleteVm(this.#arm, id, context, { force: true });
     });
 
     const begin = (options: Options): ReturnType<typeof client.beginCreateOrUpdate> =>

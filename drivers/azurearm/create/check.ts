@@ -1,6 +1,7 @@
 import { SettingError, type Whereabouts } from 'cloudctl/driver';
 import { TAG_NAMES } from '../marks.ts';
 import { RESOURCE_NAME, RESOURCE_NAME_RULE } from '../settings/shared.ts';
+import { isInside } from './exposure.ts';
 import { guestProblems } from './guest-rules.ts';
 import { IMAGE_FORMS, parseImageName } from './image-name.ts';
 import { dataDisksOf, nicsOf } from './layout.ts';
@@ -78,6 +79,7 @@ function combinations(vm: Request): Rule[] {
   const spot = settings.priority === 'Spot';
   const assigned = settings.user_assigned_identities.length > 0;
   const isPublic = nicsOf(vm).some((nic) => nic.settings.allocate_public_ip);
+  const usesPublic = login.wanted && isPublic && (login.address === 'public' || login.address === 'any');
   return [
     [
       'bootstrap_interface',
@@ -90,6 +92,21 @@ function combinations(vm: Request): Rule[] {
       "a NIC has one security group: keep 'allow_ssh_from' or 'security_group'",
     ],
     ['allow_ssh_from', settings.allow_ssh_from?.length === 0, "'allow_ssh_from' needs at least one range"],
+    [
+      'allow_ssh_from',
+      usesPublic &&
+        settings.allow_ssh_from !== undefined &&
+        settings.allow_ssh_from.length > 0 &&
+        settings.allow_ssh_from.every(isInside),
+      "the bootstrap goes to the public address, which no private range can reach; give 'allow_ssh_from' this machine's public address, or set bootstrap_interface: private",
+    ],
+    [
+      'volumes',
+      dataDisksOf(vm, '').some(
+        ({ createOption, deleteOption }) => createOption === 'Attach' && deleteOption === 'Delete',
+      ),
+      'a disk that is attached cannot have delete_option: Delete, because a failed create would delete it; use cleanup_data_disks',
+    ],
     [
       'zone',
       settings.zone !== undefined && settings.availability_set !== undefined,

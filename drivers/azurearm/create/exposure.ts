@@ -1,3 +1,4 @@
+import ipaddr from 'ipaddr.js';
 import * as z from 'zod';
 
 const rule = z.object({
@@ -18,8 +19,18 @@ export const securityGroup = z.object({
 
 type Rule = z.output<typeof rule>;
 
-const INSIDE = /^(?:VirtualNetwork|AzureLoadBalancer)$/i;
+const PRIVATE_RANGES = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '100.64.0.0/10'].map((range) =>
+  ipaddr.IPv4.parseCIDR(range),
+);
 const EVERYWHERE = /^(?:\*|Any|Internet|0\.0\.0\.0\/0)$/i;
+
+/** Whether nothing that arrives at a public address can come from this source. */
+export function isInside(source: string): boolean {
+  const cidr = source.includes('/') ? source : `${source}/32`;
+  if (!ipaddr.IPv4.isValidCIDR(cidr)) return /^(?:VirtualNetwork|AzureLoadBalancer)$/i.test(source);
+  const [address, bits] = ipaddr.IPv4.parseCIDR(cidr);
+  return PRIVATE_RANGES.some((range) => bits >= range[1] && address.match(range));
+}
 
 function valuesOf(one: string | null | undefined, many: readonly string[] | null | undefined): string[] {
   return [...(one ? [one] : []), ...(many ?? [])];
@@ -48,7 +59,7 @@ export function opensPort({ properties }: z.output<typeof securityGroup>, port: 
   for (const candidate of rules.toSorted((a, b) => a.priority - b.priority)) {
     const sources = valuesOf(candidate.sourceAddressPrefix, candidate.sourceAddressPrefixes);
     if (/^allow$/i.test(candidate.access)) {
-      if (sources.some((source) => !INSIDE.test(source))) return true;
+      if (sources.some((source) => !isInside(source))) return true;
     } else if (
       sources.some((source) => EVERYWHERE.test(source)) &&
       EVERYWHERE.test(candidate.destinationAddressPrefix ?? '')

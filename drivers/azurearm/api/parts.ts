@@ -1,3 +1,4 @@
+import type { NetworkInterface } from '@azure/arm-network';
 import { backOff, now, sleep, type Context } from 'cloudctl/driver';
 import type { Arm, Options } from './arm.ts';
 import { hasCode } from './errors.ts';
@@ -18,6 +19,23 @@ export async function pastReservation<T>({ signal, log }: Context, work: () => P
       await sleep(backOff(tries + 1, 20), signal);
     }
   }
+}
+
+export function putNic(
+  arm: Arm,
+  id: string,
+  body: NetworkInterface,
+  context: Context,
+): Promise<NetworkInterface> {
+  const [client, { group, name }] = [arm.network.networkInterfaces, partsOf(id)];
+  return pastReservation(context, () =>
+    arm.put(
+      id,
+      context,
+      (options) => client.beginCreateOrUpdate(group, name, body, options),
+      (options) => client.get(group, name, options),
+    ),
+  );
 }
 
 export type Deletable = 'disk' | 'nic' | 'publicIp' | 'securityGroup';

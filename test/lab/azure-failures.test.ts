@@ -1,0 +1,67 @@
+import { describe, expect, test } from 'vitest';
+import { FAILURES, TRANSPORT_FAULTS } from '../../examples/sandbox/azure/simulator.js';
+import { azure } from '../azure/bench.ts';
+import { CREATE_STEPS, DELETE_STEPS, EVERYTHING, PARTS } from '../azure/steps.ts';
+
+// This needs no lab. It is here because the driver keeps to Azure's pace, which makes it take minutes.
+const ALL_FAILURES = [...Object.keys(FAILURES), ...TRANSPORT_FAULTS];
+
+/** One VM for each failure, all at once, each with its own failure at the given step. */
+async function oneOfEach() {
+  const names = ALL_FAILURES.map((_, n) => `n${n}x`);
+  const bench = await azure(EVERYTHING, {
+    provider: { request_timeout: 10 },
+    files: { 'site.map': { vm: names } },
+  });
+  return {
+    ...bench,
+    names,
+    injectEach: (method, step) => {
+      for (const [n, failure] of ALL_FAILURES.entries())
+        bench.sim.inject({ method, path: new RegExp(`^(?=.*/${names[n]})(?=.*${step.source})`), failure });
+    },
+    partsOf: (name) => bench.sim.ids().filter((id) => id.split('/').at(-1).startsWith(name)),
+  };
+}
+
+describe('with every failure', () => {
+  test.each(Object.entries(CREATE_STEPS))(
+    'at creating the %s, a VM is whole or gone',
+    { timeout: 300_000 },
+    async (_step, path) => {
+      const { site, names, injectEach, partsOf } = await oneOfEach();
+      injectEach('PUT', path);
+      const { json } = await site.call('-m site.map -P -y');
+      for (const [n, name] of names.entries()) {
+        const { Error: text } = json[name];
+        expect(partsOf(name).length, `${ALL_FAILURES[n]}: ${text}`).toBe(
+          text === undefined ? PARTS.length : 0,
+        );
+        expect(text ?? FAILURES[ALL_FAILURES[n]]?.code ?? '').toContain(
+          FAILURES[ALL_FAILURES[n]]?.code ?? '',
+        );
+      }
+      expect(names.filter((name) => json[name].Error).length).toBeGreaterThan(names.length / 2);
+    },
+  );
+
+  test.each(Object.entries(DELETE_STEPS))(
+    'at deleting the %s, whatever stays is a whole VM or is named',
+    { timeout: 300_000 },
+    async (_step, path) => {
+      const { site, names, injectEach, partsOf } = await oneOfEach();
+      expect((await site.call('-m site.map -P -y')).code).toBe(0);
+      injectEach('DELETE', path);
+      const results = (await site.call('-d -m site.map -P -y')).json.az.azurearm;
+      for (const [n, name] of names.entries()) {
+        const { Error: text = '' } = results[name];
+        const unnamed = partsOf(name).filter((id) => !text.toLowerCase().includes(id.toLowerCase()));
+        expect(
+          [0, ...(text.startsWith('destroy failed') ? [PARTS.length] : [])],
+          `${ALL_FAILURES[n]}: ${text}`,
+        ).toContain(text.startsWith('destroy failed') ? partsOf(name).length : unnamed.length);
+      }
+      expect(names.filter((name) => results[name].Error).length).toBeGreaterThan(names.length / 2);
+    },
+  );
+});
