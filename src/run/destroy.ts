@@ -42,14 +42,12 @@ export async function destroyVm(run: Run, target: Target, spared: KeysToSpare): 
     const leftovers: string[] = [];
     const onLeftover = (what: string, cause: unknown): void =>
       void leftovers.push(`Left behind: ${what} (${run.describe(cause)})`);
-    const result = await run.fleet
-      .cloud(provider)
-      .destroy(machine, {
-        ...guests.context,
-        settings: spec.driverSettings,
-        fromMap: target.spec !== undefined,
-        onLeftover,
-      });
+    const result = await run.fleet.cloud(provider).destroy(machine, {
+      ...guests.context,
+      settings: spec.driverSettings,
+      fromMap: target.spec !== undefined,
+      onLeftover,
+    });
     stage = 'the VM is destroyed, but tidying up after it failed';
     removeKey(run, target, spec, spared);
     run.hostKeys.forget(instanceOf(provider, machine.id));

@@ -19,7 +19,14 @@ export class MinionKeys {
    */
   startFirst(specs: Iterable<VmSpec>, replacing: boolean, signal: AbortSignal): void {
     const [spec] = specs;
-    if (!spec || !getsKey(spec) || spec.settings.priv_key || spec.settings.pub_key !== undefined) return;
+    if (
+      !spec ||
+      spec.invalid.size > 0 ||
+      !getsKey(spec) ||
+      spec.settings.priv_key ||
+      spec.settings.pub_key !== undefined
+    )
+      return;
     try {
       if (!replacing && this.#store.isAccepted(spec.minion.id)) return;
     } catch {
