@@ -5,7 +5,7 @@ import { CloudError } from './errors.ts';
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function startTimer(seconds: number, fire: () => void): NodeJS.Timeout {
-  return setTimeout(fire, Math.min(seconds * 1000, LONGEST_TIMER_MS));
+  return setTimeout(fire, Math.min(Math.max(seconds, 0) * 1000, LONGEST_TIMER_MS));
 }
 
 /** Seconds on a clock that never jumps. */
