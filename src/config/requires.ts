@@ -6,12 +6,18 @@ import { didYouMean } from './suggest.ts';
 /** Each VM with those it requires. Requirements come first: by level, then in file order. */
 export type Graph = ReadonlyMap<VmSpec, readonly VmSpec[]>;
 
+/** The graph turned round: each VM with those that require it. */
+export function dependantsOf(graph: Graph): Graph {
+  const dependants = new Map<VmSpec, VmSpec[]>(Array.from(graph.keys(), (spec) => [spec, []]));
+  for (const [spec, required] of graph) for (const other of required) dependants.get(other)?.push(spec);
+  return dependants;
+}
+
 function levelsOf(edges: Graph): Map<VmSpec, number> {
-  const dependants = new Map<VmSpec, VmSpec[]>([...edges.keys()].map((spec) => [spec, []]));
+  const dependants = dependantsOf(edges);
   const unmet = new Map<VmSpec, number>();
   const levels = new Map<VmSpec, number>();
   for (const [spec, required] of edges) {
-    for (const other of required) dependants.get(other)?.push(spec);
     unmet.set(spec, required.length);
     if (required.length === 0) levels.set(spec, 0);
   }

@@ -9,7 +9,7 @@ import { destroyVm } from './destroy.ts';
 import { complete } from './fleet.ts';
 import { specOf } from './guests.ts';
 import { buildVm } from './life-cycle.ts';
-import { NOT_STARTED, type Outcome, type VmOutcome } from './outcome.ts';
+import { labelIn, NOT_STARTED, type Outcome, type VmOutcome } from './outcome.ts';
 import { prepare, type Prepared } from './prepare.ts';
 import type { Run } from './run.ts';
 import { runSchedule } from './runner.ts';
@@ -122,7 +122,7 @@ async function destroyUnmapped(
 ): Promise<void> {
   const clear = [...outcomes.values()].every(({ ok }) => ok);
   const record = ({ machine }: Sighting, outcome: VmOutcome): boolean => {
-    outcomes.set(outcomes.has(machine.name) ? `${machine.name} (${machine.id})` : machine.name, outcome);
+    outcomes.set(labelIn(outcomes, machine), outcome);
     return outcome.ok;
   };
   const spare = (victim: Sighting, why: string): boolean =>

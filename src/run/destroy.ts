@@ -1,5 +1,5 @@
 import { nameProblem } from '../config/identity.ts';
-import type { Graph } from '../config/requires.ts';
+import { dependantsOf } from '../config/requires.ts';
 import type { VmSpec } from '../config/spec.ts';
 import { now } from '../driver/time.ts';
 import { instanceOf } from '../plan/sightings.ts';
@@ -72,12 +72,6 @@ function nameLeftoverKeys(run: Run, { absent, missing }: LookedUp, scope: Scope)
       `no VM was found for minion '${id}', but its key is still accepted: ${run.keys.pathOf(id)}`,
     );
   }
-}
-
-function dependantsOf(graph: Graph): Map<VmSpec, VmSpec[]> {
-  const dependants = new Map<VmSpec, VmSpec[]>(Array.from(graph.keys(), (spec) => [spec, []]));
-  for (const [spec, required] of graph) for (const other of required) dependants.get(other)?.push(spec);
-  return dependants;
 }
 
 /** A map goes in reverse: a VM outlives those that require it, also through nodes that are not being destroyed. */

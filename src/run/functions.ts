@@ -7,7 +7,7 @@ import type { Data } from '../driver/data.ts';
 import { CloudError } from '../driver/errors.ts';
 import { checkArguments, entryOf } from './arguments.ts';
 import { complete } from './fleet.ts';
-import type { Outcome } from './outcome.ts';
+import { labelIn, type Outcome } from './outcome.ts';
 import { viewOf, type Detail } from './query.ts';
 import type { Run } from './run.ts';
 
@@ -36,10 +36,7 @@ function functionsOf(run: Run, provider: ProviderSpec): Record<string, ProviderF
       const view = viewOf(run, detail);
       const listed = new Map<string, Data>();
       for (const { machine } of complete(await run.fleet.survey([provider]))) {
-        listed.set(
-          listed.has(machine.name) ? `${machine.name} (${machine.id})` : machine.name,
-          view(machine),
-        );
+        listed.set(labelIn(listed, machine), view(machine));
       }
       return listed;
     },

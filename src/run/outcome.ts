@@ -1,5 +1,6 @@
 import type { ProviderSpec } from '../config/spec.ts';
 import type { Data, Mapping } from '../driver/data.ts';
+import type { Machine } from '../driver/machine.ts';
 import type { Sighting } from '../plan/sightings.ts';
 
 /** The one document that a command prints, and whether everything asked for was done. */
@@ -16,6 +17,11 @@ export interface VmOutcome {
 
 export const NOT_STARTED: VmOutcome = { result: { Error: 'not started: interrupted' }, ok: false };
 
+/** A machine's key in a result. A second VM of the same name is told apart by its id, so that neither hides the other. */
+export function labelIn(results: ReadonlyMap<string, unknown> | undefined, { name, id }: Machine): string {
+  return results?.has(name) ? `${name} (${id})` : name;
+}
+
 /** Builds `{alias: {driver: {name: result}}}`. */
 export class ByProvider {
   readonly #aliases = new Map<string, Map<string, Map<string, Data>>>();
@@ -26,10 +32,9 @@ export class ByProvider {
     this.#aliases.set(alias, drivers.set(driverName, names.set(name, result)));
   }
 
-  /** A second VM of the same name is told apart by its id, so that neither hides the other. */
   addMachine({ provider, machine }: Sighting, result: Data): void {
-    const taken = this.#aliases.get(provider.alias)?.get(provider.driverName)?.has(machine.name);
-    this.add(provider, taken ? `${machine.name} (${machine.id})` : machine.name, result);
+    const results = this.#aliases.get(provider.alias)?.get(provider.driverName);
+    this.add(provider, labelIn(results, machine), result);
   }
 
   /** The document, with any further top-level entries that have something in them. */
