@@ -1,11 +1,14 @@
 import { X509Certificate } from 'node:crypto';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { createServer as createProxy } from 'node:http';
 import { createServer } from 'node:https';
 import { connect } from 'node:net';
+import { gzipSync } from 'node:zlib';
 import { generate } from 'selfsigned';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Http, WireError } from '../src/driver/http/index.ts';
+import { Paging } from '../src/driver/paging.ts';
 import { Secret } from '../src/driver/secret.ts';
 import { Site } from './support/site.ts';
 
@@ -142,4 +145,62 @@ test('a reply without end is cut off', async () => {
     more();
   });
   await expect(send(port)()).rejects.toThrow('its reply is larger than 128 MiB');
+});
+
+const GZIP = { 'content-encoding': 'gzip' };
+
+test.each([
+  ['is packed', (response) => response.writeHead(200, GZIP).end(gzipSync('é')), /^é$/],
+  ['is packed, and empty', (response) => response.writeHead(202, GZIP).end(), /^$/],
+  [
+    'unpacks to too much',
+    (response) => response.writeHead(200, GZIP).end(gzipSync(Buffer.alloc(2 ** 21))),
+    /^CloudError: .*its reply is larger than 1 MiB$/,
+  ],
+  [
+    'is packed, and lacks its end',
+    (response) => response.writeHead(200, GZIP).end(gzipSync('some text').subarray(0, -4)),
+    /^WireError: .*its reply cannot be unpacked: unexpected end of file$/,
+  ],
+  [
+    'is shorter than it says',
+    (response) => response.writeHead(200, { 'content-length': 9 }).write('abc', () => response.socket.end()),
+    /^WireError: .*its reply broke off after \d of 9 bytes$/,
+  ],
+  [
+    'lacks its last chunk',
+    (response) => response.write('abc', () => response.socket.end()),
+    /^WireError: .*its reply broke off after \d bytes$/,
+  ],
+])('a reply that %s', async (_what, reply, expected) => {
+  const { port } = await serve((_request, response) => reply(response));
+  expect(await send(port, { largestMib: 1 })().then(({ text }) => text, String)).toMatch(expected);
+});
+
+test('a reply that has begun is held to the same deadline, which says how far it got', async () => {
+  const { port } = await serve((_request, response) => response.write('abc'));
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  const arrived = new Promise((resolve) => {
+    const seen = () => setImmediate(resolve);
+    subscribe('http.client.response.finish', seen);
+    onTestFinished(() => unsubscribe('http.client.response.finish', seen));
+  });
+  const outcome = send(port)().catch(String);
+  await arrived;
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(await outcome).toMatch(/^WireError: .*its reply did not end in 60 s, after \d bytes$/);
+});
+
+test.each([
+  ['come round again', (page) => [`p${page % 3}`, { items: 1 }], 'page 4 links to an earlier one'],
+  ['are empty', (page) => [`p${page}`, { items: 0 }], '500 pages in a row were empty'],
+  ['are small', (page) => [`p${page}`, { items: page % 2 }], 'it has more than 10000 pages'],
+  ['are full', (page) => [`p${page}`, { items: 1000 }], 'it has more than 250000 items'],
+  ['are large', (page) => [`p${page}`, { items: 1, bytes: 2 ** 24 }], 'it is larger than 256 MiB'],
+])('endless pages that %s are given up on', (_what, pageAt, cause) => {
+  const paging = new Paging('disks');
+  expect(() => {
+    for (let page = 1; page < 20_000; page++) paging.turn(...pageAt(page));
+  }).toThrow(`the listing of disks does not end: ${cause}`);
 });

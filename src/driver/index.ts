@@ -17,6 +17,7 @@ export { keyFingerprint } from './fingerprint.ts';
 export type * from './machine.ts';
 export { Memo } from './memo.ts';
 export { backOff, Bucket, retryAfter } from './pacing.ts';
+export { Paging } from './paging.ts';
 export { RecordStore } from './record-store.ts';
 export { Secret } from './secret.ts';
 export {

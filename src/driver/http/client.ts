@@ -9,7 +9,8 @@ import { TLSSocket } from 'node:tls';
 import { CloudError } from '../errors.ts';
 import { within } from '../time.ts';
 import { Agents, type Route } from './agents.ts';
-import { failureOf } from './failures.ts';
+import { Body } from './body.ts';
+import { failureOf, Refusal } from './failures.ts';
 import { hasThumbprint, thumbprintOf } from './thumbprints.ts';
 
 const LARGEST_REPLY_MIB = 128;
@@ -19,6 +20,8 @@ export interface HttpOptions extends Route {
   readonly thumbprint?: string | undefined;
   /** How long one request may take. */
   readonly seconds: number;
+  /** How large one reply may be, once unpacked: 128 MiB unless set. */
+  readonly largestMib?: number;
   /** What to set if the server's certificate is not trusted. */
   readonly trustAdvice: string;
 }
@@ -38,9 +41,6 @@ export interface Reply {
   readonly bytes: Buffer;
   readonly text: string;
 }
-
-/** Trying again would end the same way. */
-class Refusal extends CloudError {}
 
 /** Nothing of the request, not even a header, is written until the certificate has been seen. */
 function sendIfPinned(outgoing: ClientRequest, thumbprint: string, send: () => void): void {
@@ -63,18 +63,6 @@ function sendIfPinned(outgoing: ClientRequest, thumbprint: string, send: () => v
   });
 }
 
-async function bodyOf(incoming: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of incoming as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > LARGEST_REPLY_MIB * 2 ** 20)
-      throw new Refusal(`its reply is larger than ${LARGEST_REPLY_MIB} MiB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
 /** One try of one request, bounded in time and size. It follows no redirect, so that a token goes only where it is sent. */
 export class Http {
   readonly #options: HttpOptions;
@@ -92,9 +80,17 @@ export class Http {
   /** Any status is a reply. Without one, it throws a `WireError` if another try might help. */
   async send(request: Request, signal: AbortSignal): Promise<Reply> {
     const seconds = this.#options.seconds + (request.heldSeconds ?? 0);
+    const body = new Body(this.#options.largestMib ?? LARGEST_REPLY_MIB);
+    const late = (): string =>
+      body.hasBegun
+        ? `its reply did not end in ${seconds} s, after ${body.size} bytes`
+        : `no answer in ${seconds} s`;
     try {
-      const late = (): string => `no answer in ${seconds} s`;
-      return await within({ seconds, signal, late }, (limit) => this.#exchange(request, limit));
+      return await within({ seconds, signal, late }, async (limit) => {
+        const incoming = await this.#begin(request, limit);
+        const bytes = await body.read(incoming);
+        return { status: incoming.statusCode ?? 0, headers: incoming.headers, bytes, text: bytes.toString() };
+      });
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof Refusal) throw new CloudError(`${request.url.host}: ${error.message}`);
@@ -106,9 +102,9 @@ export class Http {
     this.#agents.close();
   }
 
-  async #exchange({ method, url, headers, body }: Request, signal: AbortSignal): Promise<Reply> {
+  #begin({ method, url, headers, body }: Request, signal: AbortSignal): Promise<IncomingMessage> {
     const { thumbprint } = this.#options;
-    const incoming = await new Promise<IncomingMessage>((resolve, reject) => {
+    return new Promise((resolve, reject) => {
       const start = url.protocol === 'http:' ? requestPlainly : requestSecurely;
       const outgoing = start(url, { method, headers, signal, agent: this.#agents.to(url) }, resolve).on(
         'error',
@@ -117,7 +113,5 @@ export class Http {
       if (thumbprint === undefined) outgoing.end(body);
       else sendIfPinned(outgoing, thumbprint, () => outgoing.end(body));
     });
-    const bytes = await bodyOf(incoming);
-    return { status: incoming.statusCode ?? 0, headers: incoming.headers, bytes, text: bytes.toString() };
   }
 }

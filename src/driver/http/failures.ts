@@ -5,6 +5,9 @@ const UNTRUSTED =
 const UNWELCOME = /alert (certificate required|bad certificate|unknown ca)/;
 const NEVER_CONNECTED = new Set(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'EHOSTUNREACH', 'ENETUNREACH']);
 
+/** Trying again would end the same way. */
+export class Refusal extends CloudError {}
+
 /** No answer came. Unless it was never sent, the request may or may not have had its effect. */
 export class WireError extends CloudError {
   override readonly name: string = 'WireError';
