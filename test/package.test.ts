@@ -21,7 +21,8 @@ beforeAll(async () => {
   // No test reaches a registry, so the package's dependencies are linked.
   mkdirSync(join(work, 'author/node_modules/cloudctl'), { recursive: true });
   await run(work, 'tar', ['-xzf', own, '--strip-components=1', '-C', 'author/node_modules/cloudctl']);
-  for (const name of ['zod', 'pino', '@types'])
+  mkdirSync(join(work, 'author/node_modules/@types'));
+  for (const name of ['zod', '@types/node'])
     symlinkSync(join(ROOT, 'node_modules', name), join(work, 'author/node_modules', name));
   cpSync(join(ROOT, 'examples/driver'), join(work, 'author'), { recursive: true });
   cpSync(join(ROOT, 'examples/library'), join(work, 'author'), { recursive: true });

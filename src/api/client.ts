@@ -22,7 +22,10 @@ import { QueryResult, Result } from './result.ts';
 /** Reads the configuration as far as `reach` needs it, and lends it to one operation. */
 type Lender = <T>(reach: Reach, work: (site: Site) => Promise<T>) => Promise<T>;
 
-/** Whoever the operations are done for. */
+/**
+ * Whoever the operations are done for.
+ * @internal
+ */
 export type Operator = Pick<RunOptions, 'username' | 'replaceKey' | 'signal' | 'confirm'>;
 
 function scopeOf(targets: Targets): Scope {

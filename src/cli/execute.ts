@@ -20,10 +20,6 @@ import { confirm } from './prompt.ts';
 import { hasColor, ResultWriter } from './result-writer.ts';
 import type { Saltfile } from './saltfile.ts';
 
-// `main` takes these from here. Importing them apart would cut the bundle into more files, which slows every start.
-export { render } from '../output/outputters.ts';
-export { readSaltfile } from './saltfile.ts';
-
 /** One command, from reading the configuration to printing its result. */
 class Execution {
   readonly #host: Host;

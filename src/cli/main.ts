@@ -7,7 +7,7 @@ import { chooseOperation, type Operation } from './operation.ts';
 import type { Saltfile } from './saltfile.ts';
 
 async function usageError({ stdout, stderr }: Host, line: CommandLine, message: string): Promise<number> {
-  const { render } = await import('./execute.ts');
+  const { render } = await import('../output/outputters.ts');
   stderr.write(`Usage: cloudctl [options] [NAME...]; see cloudctl --help\ncloudctl: error: ${message}\n`);
   const outputter = line.value('out') ?? 'nested';
   if (outputter !== 'nested' || !stdout.isTTY)
@@ -20,7 +20,7 @@ async function saltfileOf(host: Host, line: CommandLine): Promise<Saltfile | und
     line.value('saltfile') ??
     host.env['SALT_SALTFILE'] ??
     [join(host.cwd, 'Saltfile'), join(host.home, '.salt', 'Saltfile')].find((usual) => existsSync(usual));
-  return path ? (await import('./execute.ts')).readSaltfile(path, line, host) : undefined;
+  return path ? (await import('./saltfile.ts')).readSaltfile(path, line, host) : undefined;
 }
 
 /** The shell is waiting, and has no use for an error. */
@@ -51,7 +51,7 @@ export async function main(host: Host): Promise<number> {
     return EXIT.done;
   }
   if (line.has('versions-report')) {
-    host.stdout.write((await import('./versions.ts')).versionsReport(manifest));
+    host.stdout.write((await import('./versions.ts')).versionsReport(manifest.version));
     return EXIT.done;
   }
   if (line.problem !== undefined) return usageError(host, line, line.problem);

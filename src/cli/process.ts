@@ -46,30 +46,36 @@ process.stdout.on('error', () => undefined);
 let writeFailure: unknown;
 let lastWrite: Promise<void> = Promise.resolve();
 
-const code = await main({
-  argv: process.argv.slice(2),
-  env: process.env,
-  cwd: process.cwd(),
-  home: homedir(),
-  username: localUsername(),
-  stdin: () => process.stdin,
-  stdout: {
-    isTTY: process.stdout.isTTY,
-    write: (text) => {
-      lastWrite = new Promise((resolve) =>
-        process.stdout.write(text, (error) => resolve(void (writeFailure ??= error))),
-      );
+async function run(): Promise<void> {
+  const code = await main({
+    argv: process.argv.slice(2),
+    env: process.env,
+    cwd: process.cwd(),
+    home: homedir(),
+    username: localUsername(),
+    stdin: () => process.stdin,
+    stdout: {
+      isTTY: process.stdout.isTTY,
+      write: (text) => {
+        lastWrite = new Promise((resolve) =>
+          process.stdout.write(text, (error) => resolve(void (writeFailure ??= error))),
+        );
+      },
     },
-  },
-  stderr: process.stderr,
-  signal: interrupt.signal,
-  drivers: builtInDrivers,
-});
+    stderr: process.stderr,
+    signal: interrupt.signal,
+    drivers: builtInDrivers,
+  });
 
-await lastWrite;
-const resultLost = Boolean(writeFailure) && codeOf(writeFailure) !== 'EPIPE';
-const farewell = resultLost ? `cloudctl: cannot write the result: ${messageOf(writeFailure)}\n` : '';
-// Leave now: a socket to a silent host, or a key nobody needs any more, could hold the process for long.
-process.stderr.write(farewell, () =>
-  process.exit(broken || (resultLost && code === EXIT.done) ? EXIT.failed : code),
-);
+  await lastWrite;
+  const resultLost = Boolean(writeFailure) && codeOf(writeFailure) !== 'EPIPE';
+  const farewell = resultLost ? `cloudctl: cannot write the result: ${messageOf(writeFailure)}\n` : '';
+  // Leave now: a socket to a silent host, or a key nobody needs any more, could hold the process for long.
+  process.stderr.write(farewell, () =>
+    process.exit(broken || (resultLost && code === EXIT.done) ? EXIT.failed : code),
+  );
+}
+
+// In case it ends in any other way.
+process.exitCode = EXIT.failed;
+void run();

@@ -6,6 +6,7 @@ import { pathToFileURL } from 'node:url';
 import type { Driver } from '../driver/contract.ts';
 import { CloudError, codeOf, messageOf } from '../driver/errors.ts';
 import { localPath, type Whereabouts } from '../driver/text.ts';
+import { importModule } from './import-module.ts';
 
 let hooking: Promise<void> | undefined;
 
@@ -13,7 +14,7 @@ async function hookResolution(): Promise<void> {
   const hooks = new URL('driver-hooks.js', import.meta.url);
   // Node 22.15 and later can do without a second thread, and mean to drop the way that needs one.
   const inThread: unknown = Reflect.get(module, 'registerHooks');
-  if (typeof inThread === 'function') inThread({ ...(await import(hooks.href)) });
+  if (typeof inThread === 'function') inThread(Object.assign({}, await importModule(hooks.href)));
   else module.register(hooks);
 }
 
@@ -21,7 +22,7 @@ async function importPackage(name: string, directory: string): Promise<unknown> 
   const parents = [pathToFileURL(join(directory, 'cloud')).href, import.meta.url];
   for (const parent of parents) {
     try {
-      return await import(`cloudctl-from:?${new URLSearchParams({ name, parent }).toString()}`);
+      return await importModule(`cloudctl-from:?${new URLSearchParams({ name, parent }).toString()}`);
     } catch (error) {
       // One that is there, and lacks a package itself, must not be passed over.
       if (codeOf(error) !== 'ERR_MODULE_NOT_FOUND' || !messageOf(error).includes(`package '${name}'`))
@@ -33,7 +34,7 @@ async function importPackage(name: string, directory: string): Promise<unknown> 
 
 function importFile(path: string): Promise<unknown> {
   if (!existsSync(path)) throw new CloudError(`${path} does not exist`);
-  return import(pathToFileURL(path).href);
+  return importModule(pathToFileURL(path).href);
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

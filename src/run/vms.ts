@@ -36,6 +36,7 @@ export interface Vm {
   readonly login?: VmLogin | undefined;
 }
 
+/** @internal */
 export async function describeVms(run: Run, targets: readonly Target[], withLogins: boolean): Promise<Vm[]> {
   const logins = withLogins ? await (await import('./vm-logins.ts')).loginsOf(run, targets) : [];
   return targets.map(({ provider, machine, spec }, index) => ({

@@ -179,22 +179,15 @@ test('commands that do not use Azure do not load its SDK', async () => {
   const hook = `import { appendFileSync } from 'node:fs';
 export const load = (url, context, next) => (appendFileSync('loaded', url + '\\n'), next(url, context));`;
   const files = {
-    'hook.mjs': hook,
+    'hook.cjs': `process.on('exit', () => require('fs').writeFileSync('loaded', JSON.stringify(Object.keys(require.cache))));`,
     'cloud.providers.d/metal.conf': 'metal: {driver: saltify}',
     'cloud.profiles.d/box.conf': 'box: {provider: metal}',
     'box.map': 'box: [a]',
   };
   const { site } = await azure({}, { files });
   const loadsSdk = async (args) => {
-    await site
-      .write({ loaded: '' })
-      .run(args, { env: { NODE_OPTIONS: '--no-warnings --loader ./hook.mjs' } });
-    const sources = site
-      .read('loaded')
-      .split('\n')
-      .filter((url) => url.startsWith('file:'))
-      .map((url) => readFileSync(new URL(url), 'utf8'));
-    return sources.some((source) => /azsdk-js/.test(source));
+    await site.write({ loaded: '' }).run(args, { env: { NODE_OPTIONS: '--require ./hook.cjs' } });
+    return JSON.parse(site.read('loaded')).some((file) => /azsdk-js/.test(readFileSync(file, 'utf8')));
   };
   const commands = [
     '--version',

@@ -12,7 +12,9 @@ const digest = createHash('sha256')
 
 if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== digest) {
   // The only install scripts build optional native add-ons, which would call for a compiler.
-  execFileSync('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'], {
+  const flags = ['--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'];
+  // Run by `prepare`, it would inherit the flags of `npm install -g --prefix` or `npm pack --dry-run`.
+  execFileSync('npm', ['ci', ...flags, '--global=false', '--dry-run=false', '--prefix', root], {
     cwd: root,
     stdio: ['ignore', process.stderr, process.stderr],
   });
