@@ -176,8 +176,6 @@ describe('a proxy', () => {
 });
 
 test('commands that do not use Azure do not load its SDK', async () => {
-  const hook = `import { appendFileSync } from 'node:fs';
-export const load = (url, context, next) => (appendFileSync('loaded', url + '\\n'), next(url, context));`;
   const files = {
     'hook.cjs': `process.on('exit', () => require('fs').writeFileSync('loaded', JSON.stringify(Object.keys(require.cache))));`,
     'cloud.providers.d/metal.conf': 'metal: {driver: saltify}',
