@@ -62,6 +62,12 @@ export function readText(path: string): string {
   return decodeText(readLimited(path)).text;
 }
 
+/** The first few of a list that may be long. */
+export function few(names: readonly string[], most: number = 5): string {
+  const rest = names.length - most;
+  return names.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+}
+
 /** Where relative paths and `~` lead. */
 export interface Whereabouts {
   readonly cwd: string;

@@ -1,5 +1,6 @@
+import { few } from '../driver/text.ts';
 import type { Plan, PlanAction, PlanStep } from '../run/events.ts';
-import { few, paint, printable, type Color } from './terminal.ts';
+import { paint, printable, type Color } from './terminal.ts';
 
 const LOOKS: Readonly<Record<PlanAction, readonly [sign: string, color: Color]>> = {
   create: ['+', 'green'],

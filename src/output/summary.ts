@@ -1,6 +1,7 @@
+import { few } from '../driver/text.ts';
 import { now } from '../driver/time.ts';
 import { headline, type Failure, type Tally } from './tally.ts';
-import { duration, few, paint, printable } from './terminal.ts';
+import { duration, paint, printable } from './terminal.ts';
 
 const MOST_CAUSES = 10;
 

@@ -18,12 +18,6 @@ export function printable(text: string): string {
   return text.replaceAll('\t', ' ').replace(/\p{Cc}/gu, '?');
 }
 
-/** The first few of a list that may be long. */
-export function few(names: readonly string[], most: number = 5): string {
-  const rest = names.length - most;
-  return names.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
-}
-
 /** As `7s`, `3m07s` or `2h03m`. */
 export function duration(seconds: number): string {
   const [whole, minutes] = [Math.floor(seconds), Math.floor(seconds / 60)];

@@ -19,7 +19,7 @@ import { findDrift, findObstacles } from './precheck.ts';
 import { prepare, type Prepared } from './prepare.ts';
 import type { Run } from './run.ts';
 import { runSchedule } from './runner.ts';
-import { selectFromMap, selectFromProfile, type Selection } from './selection.ts';
+import { notInMap, selectFromMap, selectFromProfile, type Selection } from './selection.ts';
 
 const ALREADY_RUNNING: VmOutcome = { result: { Message: 'Already running.' }, ok: true };
 
@@ -117,7 +117,7 @@ async function intend(
   run.settle();
   const obstacles = await findObstacles(run, verdicts, prepared);
   const drift = run.options.preview ? await findDrift(run, verdicts) : undefined;
-  const unmatched = new Map(unknown.map((name) => [name, `${name} is not a node of this map`]));
+  const unmatched = new Map(unknown.map((name) => [name, notInMap(name)]));
   const plan = outlineApply({ graph, verdicts, obstacles, drift, unmatched, victims });
 
   const carryOut = async (): Promise<Outcome> => {

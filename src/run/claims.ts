@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { ConfigError } from '../config/diagnostics.ts';
 import type { ProviderSpec, VmSpec } from '../config/spec.ts';
 import { fileProblem } from '../driver/errors.ts';
-import { localPath } from '../driver/text.ts';
+import { few, localPath } from '../driver/text.ts';
 import { within } from '../driver/time.ts';
 import { lock, prepareLockDirectory, type Rival } from './lock.ts';
 import type { Run } from './run.ts';
@@ -61,8 +61,8 @@ export async function claim(run: Run, wanted: readonly (VmSpec | string)[]): Pro
   const names = namesByKey(run, wanted);
   let awaited: string | undefined;
   const onWait = ({ pid, keys }: Rival): void => {
-    const [first, ...others] = new Set(keys.map((key) => names.get(key)));
-    const rival = `another cloudctl (process ${pid}) is working on ${first}${others.length > 0 ? ` and ${others.length} more` : ''}`;
+    const shared = [...new Set(keys.flatMap((key) => names.get(key) ?? []))];
+    const rival = `another cloudctl (process ${pid}) is working on ${few(shared, 1)}`;
     if (rival !== awaited) run.log('warning', `${rival}; waiting for it`);
     awaited = rival;
   };

@@ -7,7 +7,7 @@ import { claim } from './claims.ts';
 import { complete, type Survey } from './fleet.ts';
 import { checkSpecs } from './guests.ts';
 import type { Run } from './run.ts';
-import { selectFromMap } from './selection.ts';
+import { notInMap, selectFromMap } from './selection.ts';
 
 /** Which existing machines a command means. */
 export interface Scope {
@@ -119,8 +119,8 @@ export function requireAnswers({ survey }: LookedUp, { map, profile }: Scope): v
 
 /** Why each typed name that cannot be acted on cannot. */
 export function unmatched({ notFound, ambiguous }: LookedUp, { map }: Scope): Map<string, string> {
-  const why = map === undefined ? 'was not found' : 'is not a node of this map';
-  return new Map([...notFound.map((name) => [name, `${name} ${why}`] as const), ...ambiguous]);
+  const why = (name: string): string => (map === undefined ? `${name} was not found` : notInMap(name));
+  return new Map([...notFound.map((name) => [name, why(name)] as const), ...ambiguous]);
 }
 
 /** Logs what could not be acted on. */

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { problemText } from '../config/diagnostics.ts';
 import type { ProviderSpec, VmSpec } from '../config/spec.ts';
 import type { Drift, Obstacle } from '../driver/contract.ts';
+import { few } from '../driver/text.ts';
 import type { Verdict } from '../plan/apply.ts';
 import { child } from '../yaml/tree.ts';
 import type { Prepared } from './prepare.ts';
@@ -92,10 +93,10 @@ export async function findDrift(run: Run, verdicts: Verdicts): Promise<Map<VmSpe
       failures.set(cause, names);
     }
   });
-  for (const [cause, [first, ...others]] of failures)
+  for (const [cause, names] of failures)
     run.log(
       'warning',
-      `cannot tell whether ${first}${others.length > 0 ? ` and ${others.length} more differ` : ' differs'} from the configuration: ${cause}`,
+      `cannot tell whether ${few(names, 1)} ${names.length > 1 ? 'differ' : 'differs'} from the configuration: ${cause}`,
     );
   return drift;
 }

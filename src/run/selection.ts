@@ -101,6 +101,10 @@ export async function selectFromProfile(
   return { graph: new Map(specs.map((spec) => [spec, []])), selected: new Set(specs), unknown: [] };
 }
 
+export function notInMap(name: string): string {
+  return `${name} is not a node of this map`;
+}
+
 export function nodesByName(graph: Graph): Map<string, VmSpec> {
   return new Map(Array.from(graph.keys(), (spec) => [spec.name, spec]));
 }
