@@ -15,6 +15,16 @@ interface Outcome {
   readonly problems: readonly Problem[];
 }
 
+/** The nodes of a large map share nearly all their values, so each is checked once. */
+interface Setting {
+  readonly name: string;
+  readonly schema: z.ZodType;
+  readonly outcomes: Map<Node, Outcome>;
+  absent?: Outcome;
+}
+
+const NONE: ReadonlySet<string> = new Set();
+
 export interface Checked<D extends Declarations> {
   /** Whole only if there are no problems: a bad setting has its default, and a missing one is absent. */
   readonly values: Values<D>;
@@ -27,8 +37,7 @@ export class Checker {
   readonly #diagnostics: Diagnostics;
   readonly #redactor: Redactor;
   readonly #sdb: Sdb;
-  // The nodes of a large map share nearly all their values, so each is checked once.
-  readonly #outcomes = new Map<z.ZodType, Map<Node | undefined, Outcome>>();
+  readonly #settings = new Map<Declarations, readonly Setting[]>();
 
   constructor(diagnostics: Diagnostics, redactor: Redactor, sdb: Sdb) {
     this.#sdb = sdb;
@@ -38,40 +47,56 @@ export class Checker {
 
   /** A required setting that is absent is reported at `owner`, or not at all if there is none. */
   check<D extends Declarations>(node: MappingNode, declarations: D, owner?: Place): Checked<D> {
-    const values: Record<string, unknown> = {};
+    const values: [string, unknown][] = [];
     const problems: Problem[] = [];
-    const invalid = new Set<string>();
-    for (const [name, schema] of Object.entries(declarations)) {
+    let invalid: Set<string> | undefined;
+    for (const setting of this.#settingsOf(declarations)) {
+      const { name } = setting;
       const given = child(node, name);
-      const outcome = this.#outcome(name, schema, given, node);
-      const value =
-        outcome.problems.length > 0 ? this.#outcome(name, schema, undefined, node).value : outcome.value;
-      if (value !== undefined) values[name] = value;
+      const outcome = given ? this.#given(setting, given) : this.#absent(setting, node);
+      const { value } = outcome.problems.length > 0 ? this.#absent(setting, node) : outcome;
+      if (value !== undefined) values.push([name, value]);
       if (outcome.problems.length === 0) continue;
-      invalid.add(name);
-      if (given) problems.push(...outcome.problems);
+      (invalid ??= new Set()).add(name);
+      if (given) for (const problem of outcome.problems) problems.push(problem);
       else if (owner) problems.push({ place: owner, message: `'${name}' is required` });
     }
+    // Built in one go, the objects of a large map share a layout; filled key by key, each is a hash table.
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- each value came from its own schema
-    return { values: Object.freeze(values) as Values<D>, problems, invalid };
+    const whole = Object.freeze(Object.fromEntries(values)) as Values<D>;
+    return { values: whole, problems, invalid: invalid ?? NONE };
   }
 
-  #outcome(name: string, schema: z.ZodType, node: Node | undefined, parent: Node): Outcome {
-    const known = this.#outcomes.get(schema) ?? new Map<Node | undefined, Outcome>();
-    this.#outcomes.set(schema, known);
-    const earlier = known.get(node);
+  #settingsOf(declarations: Declarations): readonly Setting[] {
+    const settings =
+      this.#settings.get(declarations) ??
+      Object.entries(declarations).map(([name, schema]) => ({ name, schema, outcomes: new Map() }));
+    this.#settings.set(declarations, settings);
+    return settings;
+  }
+
+  #absent(setting: Setting, parent: Node): Outcome {
+    return (setting.absent ??= this.#parse(setting, undefined, parent));
+  }
+
+  #given(setting: Setting, node: Node): Outcome {
+    const earlier = setting.outcomes.get(node);
     if (earlier) return earlier;
-    const { node: resolved, problems = [] } = (node && this.#sdb.resolve(node)) ?? {};
-    const result = schema.safeParse(resolved && schemaInput(resolved, schema, this.#diagnostics));
-    this.noteSecrets(result.data, FREE_FORM.has(name) ? 'by name' : 'declared');
+    const { node: resolved, problems } = this.#sdb.resolve(node);
+    const outcome = this.#parse(setting, schemaInput(resolved, setting.schema, this.#diagnostics), resolved);
     // This is not kept, since the reference may yet be fetched.
     if (problems.length > 0) return { value: undefined, problems };
-    const outcome = {
-      value: result.data,
-      problems: result.success ? [] : problemsOf(name, resolved ?? parent, result.error.issues),
-    };
-    known.set(node, outcome);
+    setting.outcomes.set(node, outcome);
     return outcome;
+  }
+
+  #parse({ name, schema }: Setting, input: unknown, node: Node): Outcome {
+    const result = schema.safeParse(input);
+    this.noteSecrets(result.data, FREE_FORM.has(name) ? 'by name' : 'declared');
+    return {
+      value: result.data,
+      problems: result.success ? [] : problemsOf(name, node, result.error.issues),
+    };
   }
 
   /** Tells the redactor about the secrets in a value. */

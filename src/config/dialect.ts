@@ -16,6 +16,8 @@ export function withSharedNames(layer: MappingNode, { synonyms = {} }: Driver): 
 
 /** With the driver's defaults, and with nothing to deploy on a VM that will not run. */
 export function underDriver(shared: VmSettings, own: Values<Declarations>, driver: Driver): VmSettings {
-  const idle = driver.staysOff?.(own) ? { deploy: false, inline_script: [] } : {};
-  return Object.freeze({ ...driver.defaults, ...shared, ...idle });
+  const idle = driver.staysOff?.(own) ? { deploy: false, inline_script: [] } : undefined;
+  if (!idle && !driver.defaults) return shared;
+  // A spread of several objects takes many times as long.
+  return Object.freeze(Object.assign({}, driver.defaults, shared, idle));
 }

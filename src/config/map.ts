@@ -114,6 +114,7 @@ class MapReader {
       );
       return undefined;
     }
+    if (![...value.entries.keys()].some((name) => OLD_SPELLING.test(name))) return value;
     const entries = Array.from(value.entries.values(), (entry) => {
       const name = OLD_SPELLING.exec(entry.key.text)?.[1];
       if (name === undefined) return entry;

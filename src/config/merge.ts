@@ -18,7 +18,7 @@ function combine(
     const earlier = entries.get(identity)?.value;
     entries.set(identity, earlier ? { key: entry.key, value: both(earlier, entry.value) } : entry);
   }
-  return { ...above, entries };
+  return { kind: 'mapping', source: above.source, offset: above.offset, entries };
 }
 
 function mergeValues(below: Node, above: Node): Node {

@@ -1,19 +1,11 @@
 import { CloudError } from '../driver/errors.ts';
 import type { Endpoint, Machine } from '../driver/machine.ts';
 import type { Declarations, Values } from '../driver/settings.ts';
-import {
-  child,
-  keep,
-  mappingAt,
-  without,
-  type MappingNode,
-  type Node,
-  type Place,
-  type ScalarNode,
-} from '../yaml/tree.ts';
-import { underDriver, withSharedNames } from './dialect.ts';
+import { child, keep, type MappingNode, type Node, type Place, type ScalarNode } from '../yaml/tree.ts';
+import { underDriver } from './dialect.ts';
 import { problemText, type Problem } from './diagnostics.ts';
 import { minionIdentity, type MinionIdentity } from './identity.ts';
+import { Layers } from './layers.ts';
 import { typedNode, type MapNode } from './map.ts';
 import { deepMerge } from './merge.ts';
 import { undefinedProfile, type ProfileBlock } from './profiles.ts';
@@ -26,9 +18,6 @@ import { globalSettings } from './settings/global.ts';
 import { vmSettings, type VmSettings } from './settings/vm.ts';
 import type { Site } from './site.ts';
 import { reportUnknownKeys } from './unknown-keys.ts';
-
-/** They place a node in the map; they are not settings of its VM. */
-const STRUCTURAL = ['provider', 'name', 'profile', 'driver'];
 
 export type { ProviderSpec };
 
@@ -70,10 +59,13 @@ function endpointOf(name: string, settings: VmSettings, overridden: readonly str
 export class SpecBuilder {
   readonly #site: Site;
   readonly #providers = new Map<ProviderBlock, ProviderSpec>();
-  readonly #shared = new Map<string, MappingNode>();
+  readonly #layers: Layers;
+  /** By provider and profile: all that existing VMs have in common. */
+  readonly #ofMachines = new Map<string, VmSpec>();
 
   private constructor(site: Site) {
     this.#site = site;
+    this.#layers = new Layers(site);
   }
 
   static async open(site: Site): Promise<SpecBuilder> {
@@ -102,7 +94,7 @@ export class SpecBuilder {
       const provider = block && 'body' in block ? this.#providers.get(block) : undefined;
       if (!provider || !profile || profile.problems.length > 0) return [];
       if (need !== 'identify') used.add(provider);
-      return this.#referencesOf(node, profile, provider, need);
+      return this.#layers.referencesOf(node, profile, provider, need);
     });
     await Promise.all([this.#site.sdb.fetch(values), ...Array.from(used, (provider) => provider.fetch())]);
   }
@@ -123,7 +115,7 @@ export class SpecBuilder {
   async fetchForMachine({ mark }: Machine, provider: ProviderSpec): Promise<void> {
     const node = typedNode(mark?.profile ?? '', 'machine');
     const profile = this.#site.profiles.get(node.profile.text);
-    await this.#site.sdb.fetch(this.#referencesOf(node, profile, provider, 'manage'));
+    await this.#site.sdb.fetch(this.#layers.referencesOf(node, profile, provider, 'manage'));
   }
 
   /** The spec with its credentials and address, which are fetched from sdb only once there is a login to make. */
@@ -143,7 +135,10 @@ export class SpecBuilder {
     // The name is a fact and not a request, so it is put in after the checks that names must pass.
     const node = typedNode(mark?.profile ?? '', 'machine');
     const profile = this.#site.profiles.has(node.profile.text) ? this.#profile(node.profile) : undefined;
-    const spec = this.#build(node, profile, provider, 'manage', 'manage');
+    const key = JSON.stringify([provider.id, node.profile.text]);
+    const spec = this.#ofMachines.get(key) ?? this.#build(node, profile, provider, 'manage', 'manage');
+    // A reference may be fetched between one call and the next.
+    if (!holdsReference(spec.merged)) this.#ofMachines.set(key, spec);
     return {
       ...spec,
       name,
@@ -157,7 +152,7 @@ export class SpecBuilder {
     const node = typedNode('', 'machine');
     await Promise.all([
       provider.fetch(),
-      this.#site.sdb.fetch(this.#referencesOf(node, undefined, provider, 'create')),
+      this.#site.sdb.fetch(this.#layers.referencesOf(node, undefined, provider, 'create')),
     ]);
     this.#fail(provider.problems);
     this.#build(node, undefined, provider, 'manage', 'create');
@@ -202,55 +197,6 @@ export class SpecBuilder {
     return spec;
   }
 
-  /** main < provider < profile, which all of a profile's nodes share. */
-  #sharedLayers(provider: ProviderSpec, profile: ProfileBlock | undefined): MappingNode {
-    const key = JSON.stringify([provider.id, profile?.name]);
-    let merged = this.#shared.get(key);
-    if (!merged) {
-      const layers = [provider.layer, profile?.body ?? mappingAt(provider.layer)].map((layer) =>
-        this.#settingsOf(layer, provider),
-      );
-      // There `timeout` is how long Salt waits for minions, whatever a driver means by the word.
-      const main = without(this.#site.base, 'timeout');
-      merged = layers.reduce(deepMerge, withSharedNames(main, provider.driver));
-      this.#shared.set(key, merged);
-    }
-    return merged;
-  }
-
-  #settingsOf(layer: MappingNode, { driver }: ProviderSpec): MappingNode {
-    const settings = without(layer, ...STRUCTURAL);
-    // A driver that could not be loaded has declared nothing.
-    if (driver.name !== '')
-      reportUnknownKeys(
-        settings.entries.values(),
-        [vmSettings, driver.vmSettings],
-        this.#site.diagnostics,
-        driver.unusedSettings,
-      );
-    return withSharedNames(settings, driver);
-  }
-
-  #merge(node: MapNode, profile: ProfileBlock | undefined, provider: ProviderSpec): MappingNode {
-    return [this.#settingsOf(node.overrides, provider), this.#site.typed].reduce(
-      deepMerge,
-      this.#sharedLayers(provider, profile),
-    );
-  }
-
-  #referencesOf(
-    node: MapNode,
-    profile: ProfileBlock | undefined,
-    provider: ProviderSpec,
-    need: Need,
-  ): Node[] {
-    // Most sites have none, and then a large map is not merged twice.
-    const layers = [this.#site.base, provider.layer, profile?.body, node.overrides, this.#site.typed];
-    if (!layers.some((layer) => layer && holdsReference(layer))) return [];
-    const needed = neededOf(this.#merge(node, profile, provider), provider.driver, need);
-    return [needed, child(node.overrides, 'name') ?? []].flat();
-  }
-
   #build(
     node: MapNode,
     profile: ProfileBlock | undefined,
@@ -259,7 +205,7 @@ export class SpecBuilder {
     need: Need,
   ): VmSpec {
     const { checker, diagnostics, sdb } = this.#site;
-    const merged = this.#merge(node, profile, provider);
+    const merged = this.#layers.merge(node, profile, provider);
     const needed = neededOf(merged, provider.driver, need);
     const profilePlace = profile?.place ?? node.key;
     const shared = checker.check(needed, vmSettings);

@@ -91,7 +91,7 @@ export class LocalFiles {
       : undefined;
     const scripts = file && minion && attempt(() => scriptsOf(file, this.#renderer(file), spec, minion));
     return sound && scripts && fileMap
-      ? { ...scripts, fileMap, minion, masterSignKey, suppliedKey: key, suppliedMasterKey }
+      ? { fileMap, minion, masterSignKey, suppliedKey: key, suppliedMasterKey, ...scripts }
       : undefined;
   }
 }

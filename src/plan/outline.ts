@@ -72,12 +72,10 @@ export interface Findings {
   readonly victims?: readonly Sighting[];
 }
 
-function toApply(spec: VmSpec, verdict: Verdict, after: readonly string[]): PlanStep {
-  const { name, profile, provider } = spec;
-  const node = { name, provider: provider.alias, driver: provider.driverName, profile };
-  if (verdict.kind === 'exists') return { action: 'keep', ...node, id: verdict.own?.id, after: [] };
-  if (verdict.kind === 'refused') return { action: 'blocked', ...node, after, reason: verdict.reason };
-  return { action: verdict.existing ? 'finish' : 'create', ...node, id: verdict.existing?.id, after };
+function actionOf(verdict: Verdict): Pick<PlanStep, 'action' | 'id' | 'reason'> {
+  if (verdict.kind === 'exists') return { action: 'keep', id: verdict.own?.id };
+  if (verdict.kind === 'refused') return { action: 'blocked', reason: verdict.reason };
+  return { action: verdict.existing ? 'finish' : 'create', id: verdict.existing?.id };
 }
 
 export function outlineApply({ graph, verdicts, obstacles, drift, unmatched, victims = [] }: Findings): Plan {
@@ -86,18 +84,21 @@ export function outlineApply({ graph, verdicts, obstacles, drift, unmatched, vic
     const awaited = (graph.get(spec) ?? [])
       .flatMap((other) => steps.get(other) ?? [])
       .filter(({ action }) => action !== 'keep');
-    const step = toApply(
-      spec,
-      verdict,
-      awaited.map(({ name }) => name),
-    );
-    const blocker = verdict.kind === 'build' && awaited.find(({ action }) => action === 'blocked');
-    const reason =
+    const { action, id, reason } = actionOf(verdict);
+    const blocker = verdict.kind === 'build' && awaited.find((step) => step.action === 'blocked');
+    const obstacle =
       obstacles?.get(spec.name) ?? (blocker ? `it requires ${blocker.name}, which is blocked` : undefined);
-    steps.set(
-      spec,
-      reason === undefined ? { ...step, drift: drift?.get(spec) } : { ...step, action: 'blocked', reason },
-    );
+    steps.set(spec, {
+      action: obstacle === undefined ? action : 'blocked',
+      name: spec.name,
+      provider: spec.provider.alias,
+      driver: spec.provider.driverName,
+      profile: spec.profile,
+      id,
+      after: action === 'keep' ? [] : awaited.map(({ name }) => name),
+      reason: obstacle ?? reason,
+      drift: obstacle === undefined ? drift?.get(spec) : undefined,
+    });
   }
   const first = [...steps.values(), ...ofNames(unmatched)];
   const isClear = first.every(({ action }) => action !== 'blocked');

@@ -79,7 +79,7 @@ export class Routes {
     };
     const { host, port, username } = target;
     const hop = { host, port, username, credentials, knownHosts: this.#strictFile(settings) };
-    return { ...hop, ...(this.#gateway(target, hop, settings) ?? this.#proxy(target, hop, settings, 0)) };
+    return Object.assign(hop, this.#gateway(target, hop, settings) ?? this.#proxy(target, hop, settings, 0));
   }
 
   #locate(endpoint: Endpoint, defaultUser: string): Located {

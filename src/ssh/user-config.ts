@@ -84,6 +84,8 @@ export class UserConfig {
   }
 
   #compute(lines: readonly string[], host: string, user?: string): Record<string, string | string[]> {
+    // The library reads the system's user database each time, which a large map would feel.
+    if (lines.length === 0) return {};
     const text = lines.join('\n');
     const config = this.#parsed.get(text) ?? parse(text);
     this.#parsed.set(text, config);

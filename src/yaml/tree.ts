@@ -144,7 +144,9 @@ export function without(mapping: MappingNode, ...keys: string[]): MappingNode {
 export function toData(node: Node): Data {
   if (node.kind === 'scalar') return node.value;
   if (node.kind === 'list') return node.items.map(toData);
-  return new Map(Array.from(node.entries.values(), ({ key, value }) => [key.value, toData(value)]));
+  const data = new Map<Scalar, Data>();
+  for (const { key, value } of node.entries.values()) data.set(key.value, toData(value));
+  return data;
 }
 
 /** A file that is not YAML as Salt reads it. The message never quotes a value, which may be a secret. */

@@ -61,7 +61,8 @@ function modulusBits(blob: Buffer): number {
     field = blob.subarray(offset + 4, offset + 4 + blob.readUInt32BE(offset));
     offset += 4 + field.length;
   }
-  return BigInt(`0x0${field.toString('hex')}`).toString(2).length;
+  const first = field.findIndex((byte) => byte !== 0);
+  return first < 0 ? 0 : (field.length - first) * 8 - (Math.clz32(field.readUInt8(first)) - 24);
 }
 
 function keyProblem(line: string): string | undefined {

@@ -217,7 +217,7 @@ class Surveyor {
     if (named && own === undefined)
       await this.#try(() => around.opens(named, this.#vm.login.port, location, context), blamed);
     const guardId = own ?? named ?? part.existing?.networkSecurityGroup?.id;
-    return { ...layout, ...part, subnet, guardId, poolIds, publicIp };
+    return { subnet, guardId, poolIds, publicIp, ...layout, ...part };
   }
 
   /** A Standard address admits nothing unless a security group allows it, and every group on the way must. */

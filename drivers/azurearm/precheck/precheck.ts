@@ -10,6 +10,8 @@ import { referencesOf } from './references.ts';
 import { sizeProblems, Sizes } from './sizes.ts';
 import { subnetObstacles } from './subnets.ts';
 
+const SURVEYS_AT_ONCE = 100;
+
 interface Examined {
   readonly survey: Survey;
   readonly sku: ResourceSku | undefined;
@@ -28,7 +30,7 @@ function unrepeating({ signal, log }: Context): Context {
   };
 }
 
-/** All VMs are examined at once, so that they share each request, and also one that fails. */
+/** VMs are examined together, so that they share each request, and also one that fails. */
 class Precheck {
   readonly #account: Account;
   readonly #context: Context;
@@ -42,10 +44,8 @@ class Precheck {
   }
 
   async obstacles(vms: readonly Request[]): Promise<Obstacle[]> {
-    const holdings = listedHoldings(this.#account.arm, this.#context);
-    const all = await Promise.all(vms.map((vm) => surveyVm(this.#account, holdings, vm, this.#context)));
     // A VM that exists has what it needs.
-    const surveys = all.filter(({ begun }) => !begun);
+    const surveys = (await this.#survey(vms)).filter(({ begun }) => !begun);
     const examined = await Promise.all(surveys.map((survey) => this.#examine(survey)));
     const locations = new Set(surveys.flatMap(({ location }) => location ?? []));
     const ofQuota = await Promise.all(Array.from(locations, (location) => this.#quota(location, examined)));
@@ -56,6 +56,20 @@ class Precheck {
       ...subnetObstacles(surveys),
       ...ofQuota.flat(),
     ];
+  }
+
+  /** In batches, since each survey under way takes much memory; but a request that fails is not repeated for every batch. */
+  async #survey(vms: readonly Request[]): Promise<Survey[]> {
+    const holdings = listedHoldings(this.#account.arm, this.#context);
+    let done: Survey[] = [];
+    while (done.length < vms.length) {
+      const isFailing = done.some(({ problems, unanswered }) => problems.length + unanswered.length > 0);
+      const batch = vms.slice(done.length, isFailing ? undefined : done.length + SURVEYS_AT_ONCE);
+      done = done.concat(
+        await Promise.all(batch.map((vm) => surveyVm(this.#account, holdings, vm, this.#context))),
+      );
+    }
+    return done;
   }
 
   /** A question that Azure refuses, or fails to answer, is no obstacle. */

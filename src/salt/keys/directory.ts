@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { CloudError, codeOf, fileProblem } from '../../driver/errors.ts';
 import { makeDirectory, unlessMissing, writeAtomically } from '../../driver/files.ts';
@@ -30,8 +30,12 @@ export function directoryShelf(directory: string): Shelf {
     read: async (paths) =>
       new Map(
         paths.flatMap((path) => {
-          const text = attempt('read', placeOf(path), (file) =>
-            unlessMissing(() => readFileSync(file, 'utf8')),
+          const text = attempt(
+            'read',
+            placeOf(path),
+            (file) =>
+              // Most of a new map's keys are absent, and an exception for each is slow.
+              statSync(file, { throwIfNoEntry: false }) && unlessMissing(() => readFileSync(file, 'utf8')),
           );
           return text === undefined ? [] : [[path, text] as const];
         }),
