@@ -2,7 +2,7 @@
 // starts a chunk, so a command loads only what it uses. They are CommonJS, which Node loads far faster than ES modules.
 import { createHash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import { build, transform } from 'esbuild';
 import { DIST, manifestIn, packageOf, ROOT } from './project.mjs';
 
@@ -12,6 +12,9 @@ const EXPORTED = {
   http: 'src/driver/http/index.ts',
   conformance: 'src/driver/conformance.ts',
 };
+const CLI = join(ROOT, 'src/cli/process.ts');
+/** What every command loads but `--help` and its like. */
+const CORE = join(ROOT, 'src/cli/execute.ts');
 const TARGET = { platform: 'node', target: 'node20.19', logLevel: 'warning' };
 const BUNDLING = { ...TARGET, absWorkingDir: ROOT, bundle: true };
 
@@ -22,6 +25,23 @@ const adjustments = {
       path: './import-module.cjs',
       external: true,
     }));
+    // esbuild makes a chunk for each set of entries that share some code. With the core in every entry, it is one chunk.
+    bundler.onResolve({ filter: /\.ts$/ }, ({ path, kind, resolveDir }) => {
+      const file = join(resolveDir, path);
+      const isEntry = ['entry-point', 'dynamic-import'].includes(kind) && ![CLI, CORE].includes(file);
+      return isEntry ? { path: relative(ROOT, file), namespace: 'with-core' } : undefined;
+    });
+    bundler.onLoad({ filter: /./, namespace: 'with-core' }, ({ path }) => ({
+      contents: `import ${JSON.stringify(CORE)}; export * from './${path}';`,
+      resolveDir: ROOT,
+    }));
+    // commander would load this, and all of networking with it, for subcommands that cloudctl does not have.
+    bundler.onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
+      importer.endsWith('/commander/lib/command.js')
+        ? { path: 'child_process', namespace: 'unused' }
+        : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
     // zod's index names every language, and cloudctl speaks one.
     bundler.onLoad({ filter: /\/zod\/v4\/locales\/index\.js$/ }, () => ({
       contents: "export { default as en } from './en.js';",
@@ -61,7 +81,7 @@ async function commonJsOf(chunk, versions) {
   const url = code.includes('BUNDLE_URL')
     ? ",BUNDLE_URL=require('node:url').pathToFileURL(__filename).href"
     : '';
-  // esbuild leaves regular expressions as they are, and code-cache.ts reads ASCII.
+  // esbuild leaves regular expressions as they are, and one such character doubles a chunk's size in memory.
   const escaped = code.replace(
     /[^\0-~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,

@@ -1,13 +1,11 @@
 // Loads the build's chunks, and keeps what V8 compiled of each for the next run, as Python does with its .pyc files.
 // A cache lies beside its chunk and nowhere else, so whoever can write one could as well change the code.
 import { accessSync, constants, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import Module, { createRequire } from 'node:module';
 import { Script } from 'node:vm';
 
 /** A chunk's first line is `//` and its SHA-256. */
 const DIGEST_END = 66;
 
-const usual = createRequire(__filename);
 const unsaved: { readonly path: string; readonly digest: string; readonly script: Script }[] = [];
 
 /** V8 tells sources apart only by their length, so a cache starts with its chunk's digest. */
@@ -45,21 +43,21 @@ function saveCaches(): void {
 
 /** As `require`, with which it shares what is loaded. */
 export function requireCached(specifier: string): unknown {
-  if (!specifier.endsWith('.cjs') || specifier === './import-module.cjs') return usual(specifier);
+  if (!specifier.endsWith('.cjs') || specifier === './import-module.cjs') return require(specifier);
   const file = __dirname + specifier.slice(1);
-  const loaded = usual.cache[file];
+  const loaded = require.cache[file];
   if (loaded) return loaded.exports;
 
-  const source = readFileSync(file, 'latin1');
+  const source = readFileSync(file, 'utf8');
   const [path, digest] = [`${file}.${process.version}.cache`, source.slice(2, DIGEST_END)];
   const script = new Script(`(function(exports,require,module,__filename,__dirname){${source}\n})`, {
     filename: file,
     cachedData: readCache(path, digest),
   });
   if (script.cachedDataRejected !== false) unsaved.push({ path, digest, script });
-  const chunk = Object.assign(new Module(file), { filename: file, loaded: true });
+  const chunk = { id: file, filename: file, loaded: true, exports: {} };
   script.runInThisContext()(chunk.exports, requireCached, chunk, file, __dirname);
-  usual.cache[file] = chunk;
+  Reflect.set(require.cache, file, chunk);
   return chunk.exports;
 }
 

@@ -1,6 +1,6 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { ConfigError } from '../config/diagnostics.ts';
-import { dumpSite, listProfiles, listProviders } from '../config/inventory.ts';
+import { listProfiles, listProviders } from '../config/inventory.ts';
 import { concealed } from '../config/sdb/conceal.ts';
 import type { Reach } from '../config/sdb/needs.ts';
 import { loadSite, type Site } from '../config/site.ts';
@@ -16,7 +16,6 @@ import type { Answer } from './answer.ts';
 import type { CommandLine } from './command-line.ts';
 import { EXIT, type Host } from './host.ts';
 import { isChange, reachOf, showsConfiguration, type Operation } from './operation.ts';
-import { confirm } from './prompt.ts';
 import { hasColor, ResultWriter } from './result-writer.ts';
 import type { Saltfile } from './saltfile.ts';
 
@@ -113,6 +112,7 @@ class Execution {
       if (operation.kind === 'list-providers') return { document: listProviders(site), ok: true };
       if (operation.kind === 'list-profiles')
         return { document: listProfiles(site, operation.word), ok: true };
+      const { dumpSite } = await import('../config/dump.ts');
       return { document: concealed(await dumpSite(site), site.sdb.values, redactor), ok: true };
     }
     if (
@@ -128,7 +128,9 @@ class Execution {
       replaceKey: this.#line.has('replace-key'),
       signal: host.signal,
       confirm: async (proposal) =>
-        settings.assume_yes || proposal.kind === 'profile' || confirm(proposal, host),
+        settings.assume_yes ||
+        proposal.kind === 'profile' ||
+        (await import('./prompt.ts')).confirm(proposal, host),
       onEvent: (event) => reporter.handle(event),
     });
   }

@@ -6,10 +6,12 @@ import { localUsername } from '../api/username.ts';
 import { codeOf, messageOf } from '../driver/errors.ts';
 import { EXIT } from './host.ts';
 import { main } from './main.ts';
+import { StandardStream } from './standard-stream.ts';
 
 /** npm and sudo pass on a Ctrl-C that the terminal has delivered already. Nobody presses twice this fast. */
 const ECHO_MS = 50;
 
+const [stdout, stderr] = [new StandardStream('stdout'), new StandardStream('stderr')];
 const interrupt = new AbortController();
 // Every VM in flight listens to it.
 setMaxListeners(0, interrupt.signal);
@@ -33,18 +35,11 @@ for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
 
 // Dying here would leave keys accepted for hosts that never got them, so a bug winds down as an interrupt does.
 process.on('uncaughtException', (error) => {
-  process.stderr.write(`cloudctl: internal error: ${error.stack ?? messageOf(error)}\n`);
+  stderr.write(`cloudctl: internal error: ${error.stack ?? messageOf(error)}\n`);
   if (broken) process.exit(EXIT.failed);
   broken = true;
   interrupt.abort(new Error('stopped by an internal error'));
 });
-
-// A reader that has gone away, such as `head`, is no reason to abandon VMs half way.
-process.stderr.on('error', () => undefined);
-process.stdout.on('error', () => undefined);
-
-let writeFailure: unknown;
-let lastWrite: Promise<void> = Promise.resolve();
 
 async function run(): Promise<void> {
   const code = await main({
@@ -54,26 +49,18 @@ async function run(): Promise<void> {
     home: homedir(),
     username: localUsername(),
     stdin: () => process.stdin,
-    stdout: {
-      isTTY: process.stdout.isTTY,
-      write: (text) => {
-        lastWrite = new Promise((resolve) =>
-          process.stdout.write(text, (error) => resolve(void (writeFailure ??= error))),
-        );
-      },
-    },
-    stderr: process.stderr,
+    stdout,
+    stderr,
     signal: interrupt.signal,
     drivers: builtInDrivers,
   });
 
-  await lastWrite;
-  const resultLost = Boolean(writeFailure) && codeOf(writeFailure) !== 'EPIPE';
-  const farewell = resultLost ? `cloudctl: cannot write the result: ${messageOf(writeFailure)}\n` : '';
+  const failure = await stdout.finished();
+  const resultLost = Boolean(failure) && codeOf(failure) !== 'EPIPE';
+  if (resultLost) stderr.write(`cloudctl: cannot write the result: ${messageOf(failure)}\n`);
+  await stderr.finished();
   // Leave now: a socket to a silent host, or a key nobody needs any more, could hold the process for long.
-  process.stderr.write(farewell, () =>
-    process.exit(broken || (resultLost && code === EXIT.done) ? EXIT.failed : code),
-  );
+  process.exit(broken || (resultLost && code === EXIT.done) ? EXIT.failed : code);
 }
 
 // In case it ends in any other way.

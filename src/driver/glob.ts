@@ -4,6 +4,8 @@ import picomatch from 'picomatch';
 import { compareText } from './data.ts';
 import { codeOf } from './errors.ts';
 
+const SHELL_SYNTAX = { nobrace: true, noextglob: true, nonegate: true, posix: true };
+
 /** A directory that may not be read must not look like an empty one, so only absence is passed over. */
 function ifThere<T>(look: () => T): T | undefined {
   try {
@@ -22,10 +24,11 @@ export function filesMatching(pattern: string, directory: string): string[] {
       paths = paths.map((path) => join(path, part));
       continue;
     }
-    const matches = picomatch(part, { nobrace: true, noextglob: true, nonegate: true, posix: true });
+    // Made only when there is a name to match, since most of the usual directories do not exist.
+    let matches: picomatch.Matcher | undefined;
     paths = paths.flatMap((path) =>
       (ifThere(() => readdirSync(path)) ?? [])
-        .filter((name) => matches(name))
+        .filter((name) => (matches ??= picomatch(part, SHELL_SYNTAX))(name))
         .map((name) => join(path, name)),
     );
   }

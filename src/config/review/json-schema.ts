@@ -1,6 +1,8 @@
 // JSON Schemas for editors, from the settings' own declarations. An editor reads YAML 1.2, and knows
 // nothing of sdb or of which driver a profile has, so these accept all that cloudctl might.
 import * as z from 'zod';
+// As a member of `z.core`, it would keep all of zod in the bundle.
+import { $ZodType } from 'zod/v4/core';
 import type { Driver } from '../../driver/contract.ts';
 import type { Declarations } from '../../driver/settings.ts';
 import { inputDefinition } from '../schema-input.ts';
@@ -37,7 +39,7 @@ function wordsOf(schema: Schema): unknown {
   const { def } = schema._zod;
   return (
     z.globalRegistry.get(schema)?.['words'] ??
-    ('innerType' in def && def.innerType instanceof z.core.$ZodType ? wordsOf(def.innerType) : undefined)
+    ('innerType' in def && def.innerType instanceof $ZodType ? wordsOf(def.innerType) : undefined)
   );
 }
 

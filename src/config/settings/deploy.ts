@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { kinds, oneOrMore, type Values } from '../../driver/settings.ts';
-import { roleSettings } from './master.ts';
+import { roleSettings } from './role.ts';
 
 const shellText = z.string().regex(/^[^\0]*$/, 'must not contain a NUL character');
 const remotePath = z.string().regex(/^\P{Cc}+$/u, 'must be a path on one line');

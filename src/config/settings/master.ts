@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { kinds, oneOrMore } from '../../driver/settings.ts';
-import { addressList } from './address.ts';
 import { loginSettings } from './login.ts';
 
 export const DEFAULT_SOCK_DIR = '/var/run/salt/master';
@@ -58,32 +57,4 @@ export const masterSettings = {
   start_action_timeout: kinds.seconds
     .default(3600)
     .describe('Seconds that `start_action`, or a sync, may take.'),
-};
-
-/** What makes a VM a master, and what its master does with it once it is deployed. */
-export const roleSettings = {
-  make_master: kinds.flag
-    .default(false)
-    .describe('Make it [a master](masters.md#a-master-in-the-map): send keys and `master`, and pass `-M`.'),
-  make_syndic: kinds.flag
-    .optional()
-    .describe('Pass `-S`; true for a master with `master.syndic_master` unless set.'),
-  master: kinds.anything.optional().describe("A new master's configuration, as a mapping."),
-  master_pem: kinds.secret
-    .optional()
-    .describe("A new master's private key as PEM text, in place of a generated one."),
-  master_pub: kinds.text.optional().describe('Its public key.'),
-  salt_host: kinds.text
-    .optional()
-    .describe("The address by which minions reach a map's master; its SSH host unless set."),
-  salt_interface: addressList.optional().describe('The list to take that address from.'),
-  start_action: z
-    .union([z.boolean().refine((on) => !on, 'must name a Salt function'), kinds.text])
-    .optional()
-    .meta({ title: 'text' })
-    .describe('A Salt function, with any arguments, to [run on the new minion](masters.md#first-jobs).'),
-  sync_after_install: z
-    .union([z.boolean(), kinds.text])
-    .optional()
-    .describe('What to sync to the new minion first: `all`, `grains`, `modules` and so on.'),
 };
