@@ -1,7 +1,7 @@
 import type { Fields, Guest } from 'cloudctl/driver';
 import * as z from 'zod';
 
-const FACTS = String.raw`
+export const FACTS = String.raw`
 set -- $(uname -snrm)
 echo "kernel=$1"; echo "nodename=$2"; echo "kernelrelease=$3"; echo "cpuarch=$4"
 [ ! -r /etc/os-release ] || (. /etc/os-release; echo "osfullname=$NAME"; echo "osrelease=$VERSION_ID")

@@ -10,7 +10,7 @@ import {
   type VmRequest,
 } from 'cloudctl/driver';
 import { mustRun, REBOOT } from './commands.ts';
-import { readFacts, readGrains } from './facts.ts';
+import { FACTS, readFacts, readGrains } from './facts.ts';
 import { inheritedHost, inheritedMachine } from './inherited.ts';
 import { machineOf } from './machine.ts';
 import { Records, type Host, type HostRecord } from './records.ts';
@@ -80,6 +80,7 @@ function open({ alias, aliases, profiles, directories }: Provider<unknown>): Clo
     // Nothing is recorded before `enrol`, so a mistyped address leaves no trace.
     create: async (vm) => ({ ...machineOf({ ...recordOf(vm, alias), unfinished: false }), mark: undefined }),
     wake: ({ settings }, context) => wake(settings, context),
+    enrolReads: FACTS,
     enrol: async (vm, { guest }) => {
       const salted = inherited.get(vm.name);
       if (salted && !(await holdsKey(salted, await guest())))

@@ -1,4 +1,4 @@
-import { entriesOf, type Data, type Fields, type Scalar } from '../driver/data.ts';
+import type { Data, Scalar } from '../driver/data.ts';
 import { REDACTED } from '../driver/secret.ts';
 import { Fault } from '../template/errors.ts';
 import { isLazyMap, type LazyData } from '../template/lazy-data.ts';
@@ -81,13 +81,19 @@ export function optionsOf(site: Site): Options {
   ]);
 }
 
+/** What is known of a VM only once it is being made. */
+export type Facts = Readonly<Record<string, LazyData | undefined>>;
+
 export function vmDataOf(
   { merged, name, profile, provider }: VmSpec,
   site: Site,
-  facts: Fields = {},
+  facts: Facts = {},
 ): Options {
   const identity = { name, profile, provider: provider.id, driver: provider.driverName };
-  return new Map([...exposed(merged, site), ...entriesOf(identity), ...entriesOf(facts)]);
+  const data = exposed(merged, site);
+  for (const [key, value] of Object.entries<Facts[string]>({ ...identity, ...facts }))
+    if (value !== undefined) data.set(key, value);
+  return data;
 }
 
 /** A VM's data for others than templates, with nothing of what comes from sdb. */

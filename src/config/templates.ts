@@ -1,5 +1,4 @@
 import { dirname, isAbsolute } from 'node:path';
-import type { Fields } from '../driver/data.ts';
 import { SettingError } from '../driver/errors.ts';
 import { Secret } from '../driver/secret.ts';
 import { localPath } from '../driver/text.ts';
@@ -11,12 +10,12 @@ import { COMMAND_LINE } from './files.ts';
 import { renderersIn } from './renderers.ts';
 import type { Site } from './site.ts';
 import type { VmSpec } from './spec.ts';
-import { globalsOf, optionsOf, sdbData, vmDataOf } from './template-variables.ts';
+import { globalsOf, optionsOf, sdbData, vmDataOf, type Facts } from './template-variables.ts';
 
 /** What a deploy script is given besides `opts`. */
 interface ScriptVariables {
   /** Laid over the VM's settings. */
-  readonly facts: Fields;
+  readonly facts: Facts;
   readonly minion: () => string;
 }
 

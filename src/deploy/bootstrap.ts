@@ -16,10 +16,11 @@ import {
 } from './commands.ts';
 import { installCode } from './file-map.ts';
 import { withLastLines } from './lines.ts';
-import { uploadsOf, type Keys, type Payload } from './payload.ts';
+import { uploadsOf, type Keys, type LocalKeys, type Payload } from './payload.ts';
+import { keyMadeOnHost } from './remote-key.ts';
 import type { Session } from './session.ts';
 
-export type BootstrapStep = 'upload' | 'file-map' | 'preflight' | 'script' | 'inline-script';
+export type BootstrapStep = 'keygen' | 'upload' | 'file-map' | 'preflight' | 'script' | 'inline-script';
 
 export interface Remote extends Context {
   readonly session: Session;
@@ -30,12 +31,16 @@ export interface Remote extends Context {
 
 export interface Bootstrap extends Remote {
   readonly payload: Payload;
-  /** Still being generated, most likely. */
-  readonly keys: Promise<Keys>;
+  /** Those that come from this machine. Still being generated, most likely. */
+  readonly localKeys: Promise<LocalKeys>;
+  /** The id under which it accepts its own key, if it is its own master. */
+  readonly seedsItselfAs: string | undefined;
   /** Have the script replace the host's existing configuration and key. */
   readonly force: boolean;
+  /** May use the shell, which has nothing else to do then. It must not reject. */
+  readonly duringUpload: () => Promise<unknown>;
   /** Called before anything lasting is done to the host. */
-  readonly beforeChanges: (key: KeyPair | undefined) => Promise<void>;
+  readonly beforeChanges: (keys: Keys) => Promise<void>;
   /** Called just before the script runs. */
   readonly beforeScript: (key: KeyPair | undefined) => Promise<void>;
 }
@@ -94,29 +99,30 @@ async function prepareHost(job: Bootstrap): Promise<boolean> {
   return isMaster;
 }
 
-/** A new key for a master that has one would lock out all its minions, so only a supplied one replaces it. */
-function keysToSend(
-  { payload, settings }: Bootstrap,
-  { minion, master, seeded }: Keys,
-  isMaster: boolean,
-): Keys {
+async function keysToSend(job: Bootstrap, isMaster: boolean): Promise<Keys> {
+  const { payload, settings, seedsItselfAs: id } = job;
+  const local = await abortable(job.localKeys, job.signal);
+  const keyOf = async (whose: keyof LocalKeys): Promise<KeyPair | undefined> =>
+    local[whose] ?? (settings[`make_${whose}`] ? keyMadeOnHost(job, whose) : undefined);
+  const minion = await keyOf('minion');
+  // A new key for a master that has one would lock out all its minions, so only a supplied one replaces it.
+  const master = isMaster ? payload.supplied.master : await keyOf('master');
   const given = settings.preseed_minion_keys;
   return {
     minion,
-    master: isMaster ? payload.suppliedMasterKey : master,
-    seeded: (given ?? seeded) && { ...given, ...seeded },
+    master,
+    seeded: minion && id !== undefined ? { ...given, [id]: minion.publicKey } : given,
   };
 }
 
 /** Sends the keys, configuration and script, and runs the script. The session's end removes the uploads. */
-export async function bootstrap(job: Bootstrap): Promise<void> {
+export async function bootstrap(job: Bootstrap): Promise<Keys> {
   const { session, settings, payload, signal } = job;
   const { directory } = session;
   job.onStep('upload');
   const isMaster = await prepareHost(job);
 
-  const keys = keysToSend(job, await abortable(job.keys, signal), isMaster);
-  const key = keys.minion;
+  const keys = await keysToSend(job, isMaster);
   const script = payload.scriptFor(keys, session.hop.host, payload.minion);
   const command = deployCommand(directory, script, settings, {
     force: job.force,
@@ -126,10 +132,12 @@ export async function bootstrap(job: Bootstrap): Promise<void> {
     Object.keys(settings.script_env).length > 0 ? wrapperText(settings.script_env, command) : undefined;
   const seconds = settings.deploy_timeout;
   const late = (): string => `it did not finish in ${seconds} s (deploy_timeout)`;
-  await within({ seconds, signal, late }, (limit) =>
-    session.upload(uploadsOf(payload, script, settings, keys, wrapper), limit),
+  const files = uploadsOf(payload, script, settings, keys, wrapper);
+  const meanwhile = job.duringUpload();
+  await within({ seconds, signal, late }, (limit) => session.upload(files, limit, meanwhile)).finally(
+    () => meanwhile,
   );
-  await job.beforeChanges(key);
+  await job.beforeChanges(keys);
 
   if (payload.fileMap.uploads.length > 0) {
     job.onStep('file-map');
@@ -150,8 +158,9 @@ export async function bootstrap(job: Bootstrap): Promise<void> {
         : command
       : `/bin/sh ${quote(`${directory}/${WRAPPER}`)}`;
   signal.throwIfAborted();
-  await job.beforeScript(key);
+  await job.beforeScript(keys.minion);
   await mustRun(job, handOver + start, 'it');
+  return keys;
 }
 
 /** Runs `inline_script`, once the uploads are gone. */

@@ -64,6 +64,11 @@ export class Tail {
   add(line: string): void {
     if (line !== '' && this.#lines.push(line) > this.#size) this.#lines.shift();
   }
+
+  /** Gives up its lines. */
+  take(): string[] {
+    return this.#lines.splice(0);
+  }
 }
 
 /** `problem`, followed by the end of the output that explains it. */

@@ -13,18 +13,22 @@ export interface Payload {
   /** If it is a template, this is its trial rendering, with a stand-in key and address. */
   readonly script: Script;
   /** The script to send. */
-  readonly scriptFor: (keys: Partial<Keys>, host: string, minion: MinionConfig) => Script;
+  readonly scriptFor: (keys: LocalKeys, host: string, minion: MinionConfig) => Script;
   readonly fileMap: FileMap;
   readonly minion: MinionConfig;
   readonly masterSignKey: Buffer | undefined;
-  readonly suppliedKey: KeyPair | undefined;
-  readonly suppliedMasterKey: KeyPair | undefined;
+  /** By the configuration. */
+  readonly supplied: LocalKeys;
 }
 
-/** The keys that one host is sent. */
-export interface Keys {
+/** One that the host is to make is absent. */
+export interface LocalKeys {
   readonly minion: KeyPair | undefined;
   readonly master: KeyPair | undefined;
+}
+
+/** The keys of one host. It is sent the halves that it does not have. */
+export interface Keys extends LocalKeys {
   /** Public keys for a new master to accept, by minion id. */
   readonly seeded: Readonly<Record<string, string>> | undefined;
 }

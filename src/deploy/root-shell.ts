@@ -4,7 +4,8 @@ import { CloudError } from '../driver/errors.ts';
 import type { Secret } from '../driver/secret.ts';
 import { abortable, within } from '../driver/time.ts';
 import type { Channel, Connection } from '../ssh/connection.ts';
-import { LineSplitter, presentable, Tail, withLastLines } from './lines.ts';
+import { CommandOutput } from './command-output.ts';
+import { LineSplitter, withLastLines } from './lines.ts';
 import { farewell, parseReport, passwordPrompt, request, shellCommand } from './shell-protocol.ts';
 
 const CLOSE_SECONDS = 15;
@@ -53,8 +54,7 @@ export class RootShell {
   readonly #options: RootShellOptions;
   readonly #output = new LineSplitter((line) => this.#onLine(line));
   readonly #closed: Promise<void>;
-  #tail = new Tail();
-  #listener: ((line: string) => void) | undefined;
+  #printed: CommandOutput;
   #waiter: Waiter | undefined;
   #state: 'starting' | 'password sent' | 'idle' | 'busy' | 'ended' = 'starting';
   #tidy = false;
@@ -66,6 +66,7 @@ export class RootShell {
     this.#channel = channel;
     this.#marker = marker;
     this.#options = options;
+    this.#printed = new CommandOutput(options.scrub);
     const errors = new LineSplitter((line) => this.#onLine(line));
     channel.on('data', (chunk: Buffer) => this.#onData(this.#output, chunk));
     channel.stderr.on('data', (chunk: Buffer) => this.#onData(errors, chunk));
@@ -100,27 +101,26 @@ export class RootShell {
     signal?.throwIfAborted();
     if (this.#state !== 'idle')
       throw this.#connection.isOpen ? new CloudError('the remote shell has ended') : this.#connection.lost();
-    const tail = (this.#tail = new Tail(keep));
-    this.#listener = onLine;
+    const printed = (this.#printed = new CommandOutput(this.#options.scrub, keep, onLine));
     this.#state = 'busy';
     this.#channel.write(request(code));
     const late = (): string => {
       this.#output.flush();
       return withLastLines(
         `it did not finish in ${seconds} s${limit === undefined ? '' : ` (${limit})`}`,
-        tail.lines,
+        printed.lastLines,
       );
     };
     return {
       status: await within({ seconds, signal, late }, () => this.#expect('status')),
-      lines: tail.lines,
+      lines: printed.lastLines,
     };
   }
 
   /** Stops whatever still runs. Resolves to whether the host confirmed that the uploads are gone. */
   async close({ keepUploads = false }: { keepUploads?: boolean } = {}): Promise<boolean> {
     if (this.#state === 'ended') return this.#tidy;
-    this.#listener = undefined;
+    this.#printed.silence();
     this.#channel.write(
       `${keepUploads ? 'keep\n' : ''}${farewell({ busy: this.#state !== 'idle', tty: this.#tty })}`,
     );
@@ -157,12 +157,8 @@ export class RootShell {
 
   #onLine(raw: string): void {
     const report = parseReport(this.#marker, raw);
-    if (!report) {
-      const line = presentable(raw, this.#options.scrub);
-      this.#tail.add(line);
-      if (line !== '' && this.#state === 'busy') this.#listener?.(line);
-      return;
-    }
+    if (!report) return this.#printed.add(raw);
+    this.#printed.silence();
     if (this.#waiter?.kind === report.kind) this.#waiter.resolve(report.status);
     if (report.kind === 'end') {
       this.#tidy = report.status === 0;
@@ -174,7 +170,7 @@ export class RootShell {
 
   #onEnd(): void {
     const started = this.#state === 'idle' || this.#state === 'busy';
-    const { lines } = this.#tail;
+    const lines = this.#printed.lastLines;
     this.#state = 'ended';
     const lost = this.#connection.isOpen ? undefined : this.#connection.lost();
     if (started) {

@@ -60,7 +60,8 @@ export class Session {
     return this.options.directory;
   }
 
-  async upload(files: readonly Upload[], signal: AbortSignal): Promise<void> {
+  /** `meanwhile` is what the shell is doing, and never rejects. */
+  async upload(files: readonly Upload[], signal: AbortSignal, meanwhile: Promise<unknown>): Promise<void> {
     const { directory } = this;
     try {
       await (
@@ -68,6 +69,7 @@ export class Session {
       ).send(directory, files, signal);
     } catch (error) {
       if (!(error instanceof ChannelRefused)) throw error;
+      await meanwhile;
       await this.#uploadAlone(directory, files, signal);
     }
   }

@@ -100,7 +100,8 @@ export interface Report {
 }
 
 export function parseReport(marker: string, line: string): Report | undefined {
-  if (!line.includes(marker)) return undefined;
-  const [, kind, status] = new RegExp(`${marker} (ready|status|end) (\\d+)$`).exec(line) ?? [];
+  const start = line.lastIndexOf(marker);
+  if (start < 0) return undefined;
+  const [, kind, status] = /^ (ready|status|end) (\d+)$/.exec(line.slice(start + marker.length)) ?? [];
   return kind === undefined ? undefined : { kind, status: Number(status) };
 }

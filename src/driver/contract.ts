@@ -165,6 +165,8 @@ export interface Cloud<Settings> {
   mark?(machine: Machine, mark: Mark, context: Context): Promise<Machine>;
   /** With `existingHosts`: records and marks the machine, after the login and before any change to it. */
   enrol?(vm: VmRequest<Settings>, context: GuestContext): Promise<Machine>;
+  /** Code that `enrol` will run, and that only reads. It is run during the upload, which saves a round trip. */
+  readonly enrolReads?: string;
   /** Called once if the first try to reach it fails. Resolves to the extra seconds to allow. */
   wake?(vm: VmRequest<Settings>, context: GuestContext): Promise<number>;
   /** The `Machine.scope` that a VM with these settings would have. */

@@ -17,6 +17,9 @@ export interface ReporterOptions {
   readonly file: { readonly log: LogFile; readonly level: Verbosity };
 }
 
+/** How far stderr's reader may fall behind, in characters. What it has not taken is held in memory. */
+const MOST_UNREAD = 4_000_000;
+
 function passes(level: LogLevel, threshold: Verbosity): boolean {
   return LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(threshold);
 }
@@ -27,6 +30,7 @@ export class Reporter {
   readonly #options: ReporterOptions;
   /** Progress shows at the default level, and is filed as `info`. */
   readonly #showsProgress: boolean;
+  readonly #abridged = new Set<string>();
   readonly #lastShare = new Map<string, string>();
   #file: ReporterOptions['file'] | undefined;
   #View: typeof LiveView | undefined;
@@ -61,7 +65,7 @@ export class Reporter {
       case 'output':
         // The output of one VM at a time can be read as it goes by.
         if (this.#showsProgress && !(this.#view && this.#options.parallel && this.#isMany))
-          this.say(`${event.vm} | ${event.line}`);
+          this.#showOutput(event.vm, event.line);
         return this.#toFile('info', event.line, event.vm);
       case 'done':
         return this.#progress(event.vm, `${event.outcome} (${event.seconds.toFixed(1)} s)`);
@@ -103,6 +107,17 @@ export class Reporter {
     const { stream, color } = this.#options;
     this.#tally = new Tally(plan);
     if (this.#View && this.#tally.total > 0) this.#view = new this.#View(stream, this.#tally, color);
+  }
+
+  #showOutput(vm: string, line: string): void {
+    if ((this.#options.stream.writableLength ?? 0) < MOST_UNREAD) return this.say(`${vm} | ${line}`);
+    if (!this.#abridged.has(vm))
+      this.#toConsole(
+        'warning',
+        'stderr is not read fast enough, so some of its output is left out here',
+        vm,
+      );
+    this.#abridged.add(vm);
   }
 
   /** A line for each quarter is enough. */

@@ -6,6 +6,7 @@ export const DOING: Readonly<Record<Step, string>> = {
   resume: 'completing the create',
   'wait-for-ip': 'waiting for an address',
   login: 'logging in',
+  keygen: 'making its key',
   upload: 'uploading',
   'file-map': 'installing file_map',
   preflight: 'running preflight_cmds',

@@ -6,6 +6,8 @@ export interface OutputStream {
   readonly isTTY?: boolean;
   readonly columns?: number;
   readonly rows?: number;
+  /** How much has been written and not yet taken. */
+  readonly writableLength?: number;
   write(text: string): unknown;
 }
 

@@ -1,13 +1,13 @@
 import type { VmSpec } from '../config/spec.ts';
 import { bootstrap, type Remote } from '../deploy/bootstrap.ts';
-import type { Keys, Payload } from '../deploy/payload.ts';
-import type { Context } from '../driver/contract.ts';
+import type { Keys, LocalKeys, Payload } from '../deploy/payload.ts';
+import type { Context, Guest } from '../driver/contract.ts';
 import type { Fields } from '../driver/data.ts';
 import { keyFingerprint } from '../driver/fingerprint.ts';
 import type { Machine } from '../driver/machine.ts';
 import { abortable } from '../driver/time.ts';
 import type { Build } from '../plan/apply.ts';
-import { generateKey, type KeyPair } from '../salt/key-pair.ts';
+import type { KeyPair } from '../salt/key-pair.ts';
 import { withMaster } from '../salt/minion-config.ts';
 import { deployArguments, deployReport } from './deploy-report.ts';
 import { guestOf } from './guests.ts';
@@ -24,6 +24,13 @@ function keysOf(fingerprint: string | undefined, { existing, accepted }: Build):
   return keys && (keys.includes(accepted) ? [fingerprint, accepted] : [fingerprint]);
 }
 
+/** Runs the code now, and resolves to a guest that gives the outcome, good or bad, when it is asked to run it. */
+async function havingRun(code: string, guest: Guest): Promise<Guest> {
+  const outcome = guest.run(code);
+  await Promise.allSettled([outcome]);
+  return { run: (script, options) => (script === code ? outcome : guest.run(script, options)) };
+}
+
 /** One VM's bootstrap, as far as it concerns keys, marks and masters. */
 export class Deployment {
   /** The host has been changed, so a failure from here on leaves it unfinished. */
@@ -31,7 +38,7 @@ export class Deployment {
   readonly #run: Run;
   readonly #job: VmJob;
   readonly #spec: VmSpec;
-  readonly #keys: Promise<Keys>;
+  readonly #localKeys: Promise<LocalKeys>;
   #payload: Payload;
 
   /** Starts on the keys, so that they are made while the VM boots. `onKey` is told of each. */
@@ -42,21 +49,12 @@ export class Deployment {
     signal: AbortSignal,
     onKey: (key: KeyPair | undefined) => void,
   ) {
-    const { spec, keys } = job;
-    const { make_master: isMaster, keysize } = spec.settings;
-    [this.#run, this.#job, this.#spec, this.#payload] = [run, job, spec, payload];
-    const masterKey = isMaster ? (payload.suppliedMasterKey ?? generateKey(keysize, signal)) : undefined;
-    this.#keys = Promise.all([keys.make(spec, payload.suppliedKey, signal), masterKey]).then(
-      ([minion, master]) => {
-        for (const key of [minion, master]) onKey(key);
-        return {
-          minion,
-          master,
-          seeded: minion && keys.isOwnMaster(spec) ? { [spec.minion.id]: minion.publicKey } : undefined,
-        };
-      },
-    );
-    this.#keys.catch(() => undefined);
+    [this.#run, this.#job, this.#spec, this.#payload] = [run, job, job.spec, payload];
+    this.#localKeys = job.keys.make(job.spec, payload.supplied, signal).then((keys) => {
+      for (const key of [keys.minion, keys.master]) onKey(key);
+      return keys;
+    });
+    this.#localKeys.catch(() => undefined);
   }
 
   /** Before the VM is made, so that a master that cannot be reached costs none. */
@@ -65,32 +63,35 @@ export class Deployment {
     this.#payload = { ...this.#payload, minion: withMaster(this.#payload.minion, link) };
   }
 
-  /** Up to the end of the script. Resolves to the machine as it is on record, and the fingerprint of its key. */
+  /** Up to the end of the script. Resolves to the machine as it is on record, the fingerprint of its key, and its result. */
   async bootstrap(
     created: Machine,
     remote: Remote,
     undo: UndoStack,
-  ): Promise<{ machine: Machine; fingerprint: string | undefined }> {
+  ): Promise<{ machine: Machine; fingerprint: string | undefined; report: Fields }> {
     const [run, spec, payload, { request, build, keys }] = [this.#run, this.#spec, this.#payload, this.#job];
     const { session, log } = remote;
     let machine = created;
     let fingerprint: string | undefined;
-    const beforeChanges = async (pair: KeyPair | undefined): Promise<void> => {
-      fingerprint = pair && keyFingerprint(pair.publicKey);
+    const cloud = run.fleet.cloud(spec.provider);
+    let guest = guestOf(session, run.signal);
+    const duringUpload = async (): Promise<void> => {
+      if (cloud.enrolReads !== undefined) guest = await havingRun(cloud.enrolReads, guest);
+    };
+    const beforeChanges = async (made: Keys): Promise<void> => {
+      fingerprint = made.minion && keyFingerprint(made.minion.publicKey);
       const mark = { ...request.mark, keys: keysOf(fingerprint, build) };
-      const guest = guestOf(session, run.signal);
       const context = {
         ...run.context(spec.name),
         guest: () => Promise.resolve(guest),
         hasCredentials: () => Promise.resolve(true),
       };
-      const cloud = run.fleet.cloud(spec.provider);
       const remark = async ({ signal }: Context): Promise<Machine | undefined> =>
         cloud.mark?.(created, mark, { signal, log });
       if (cloud.enrol) machine = await cloud.enrol({ ...request, mark }, context);
       else if (build.existing) machine = (await run.fleet.bounded(remark)) ?? machine;
       this.hasBegun = true;
-      const made = await this.#keys;
+
       await run.master.deploying(spec.name, () => deployArguments(spec, payload, session, made));
     };
     const beforeScript = async (pair: KeyPair | undefined): Promise<void> => {
@@ -100,19 +101,17 @@ export class Deployment {
         warn: (message) => log('warning', message),
       });
     };
-    await bootstrap({
+    const sent = await bootstrap({
       ...remote,
       payload,
-      keys: this.#keys,
+      localKeys: this.#localKeys,
+      seedsItselfAs: keys.isOwnMaster(spec) ? spec.minion.id : undefined,
       force: build.force,
+      duringUpload,
       beforeChanges,
       beforeScript,
     });
     await run.master.deployed(spec.name, session.hop.host);
-    return { machine, fingerprint };
-  }
-
-  async report({ session }: Remote): Promise<Fields> {
-    return deployReport(this.#spec, this.#payload, session, await this.#keys);
+    return { machine, fingerprint, report: deployReport(spec, payload, session, sent) };
   }
 }

@@ -29,6 +29,7 @@ const CLOUD_CALL_SECONDS = 600;
 const STEP_NAMES: Readonly<Partial<Record<Step, string>>> = {
   resume: 'completing the create',
   'wait-for-ip': 'wait for IP',
+  keygen: 'making the key on the host',
   'file-map': 'file_map',
   preflight: 'preflight_cmds',
   script: 'deploy script',
@@ -118,9 +119,8 @@ class LifeCycle {
     let report: Fields = { deployed: false };
     if (deployment) {
       const remote = this.#remote(await this.#logIn(machine, 'bootstrap'));
-      machine = await this.#bootstrap(machine, remote, deployment);
+      ({ machine, report } = await this.#bootstrap(machine, remote, deployment));
       await runInlineScript(remote);
-      report = await deployment.report(remote);
     } else if (driver.existingHosts) {
       await this.#logIn(machine, 'test');
     } else if (spec.settings.inline_script.length > 0) {
@@ -219,8 +219,12 @@ class LifeCycle {
     return { ...this.#context, session, settings, onStep: (step) => this.#enter(step), onLine };
   }
 
-  async #bootstrap(created: Machine, remote: Remote, deployment: Deployment): Promise<Machine> {
-    const { machine, fingerprint } = await deployment
+  async #bootstrap(
+    created: Machine,
+    remote: Remote,
+    deployment: Deployment,
+  ): Promise<{ machine: Machine; report: Fields }> {
+    const { machine, fingerprint, report } = await deployment
       .bootstrap(created, remote, this.#retreat.undo)
       .finally(() => (this.#retreat.unfinished ||= deployment.hasBegun));
     // The key stays accepted, and even an interrupt must not leave the mark on.
@@ -229,7 +233,7 @@ class LifeCycle {
     await this.#job.keys.finished(this.#spec);
     await this.#bounded((context) => this.#cloud.finish(machine, fingerprint, context));
     this.#retreat.unfinished = false;
-    return machine;
+    return { machine, report };
   }
 
   /** Addresses and states settle during the bootstrap. Failing to see that does not undo a success. */

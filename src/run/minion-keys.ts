@@ -1,5 +1,6 @@
 import { hasLocalMaster, joinsMapMaster, namesItsMaster } from '../config/map-master.ts';
 import type { VmSpec } from '../config/spec.ts';
+import type { LocalKeys } from '../deploy/payload.ts';
 import { CloudError } from '../driver/errors.ts';
 import type { Build, KeyFacts } from '../plan/apply.ts';
 import { byName, isWithinReach, type Sighting } from '../plan/sightings.ts';
@@ -8,6 +9,10 @@ import type { Acceptance, KeyStore } from '../salt/keys/store.ts';
 import type { MasterLink } from '../salt/minion-config.ts';
 import { MapMaster } from './master/map-master.ts';
 import type { Run } from './run.ts';
+
+async function generateHere({ settings }: VmSpec, signal: AbortSignal): Promise<KeyPair | undefined> {
+  return settings.keygen === 'local' ? generateKey(settings.keysize, signal) : undefined;
+}
 
 /** Makes the keys of a run, and accepts each on its minion's master. */
 export class MinionKeys {
@@ -39,7 +44,7 @@ export class MinionKeys {
     const pending = keys
       .accepted([spec.minion.id])
       .then((accepted) =>
-        accepted.size > 0 && !options.replaceKey ? undefined : generateKey(spec.settings.keysize, signal),
+        accepted.size > 0 && !options.replaceKey ? undefined : generateHere(spec, signal),
       );
     // The checks that follow report a bad id or an unreadable store, with its place.
     this.#early.set(
@@ -48,9 +53,14 @@ export class MinionKeys {
     );
   }
 
-  async make(spec: VmSpec, supplied: KeyPair | undefined, signal: AbortSignal): Promise<KeyPair | undefined> {
-    if (!spec.getsKey) return undefined;
-    return supplied ?? (await this.#early.get(spec)) ?? generateKey(spec.settings.keysize, signal);
+  async make(spec: VmSpec, supplied: LocalKeys, signal: AbortSignal): Promise<LocalKeys> {
+    const forMinion = async (): Promise<KeyPair | undefined> =>
+      supplied.minion ?? (await this.#early.get(spec)) ?? generateHere(spec, signal);
+    const [minion, master] = await Promise.all([
+      spec.getsKey ? forMinion() : undefined,
+      spec.settings.make_master ? (supplied.master ?? generateHere(spec, signal)) : undefined,
+    ]);
+    return { minion, master };
   }
 
   /** Its key reaches its master among its own uploads, since that master is itself. */

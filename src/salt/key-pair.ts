@@ -1,13 +1,12 @@
-import { createPrivateKey, createPublicKey, generateKeyPair, type KeyObject } from 'node:crypto';
+import { createPrivateKey, createPublicKey, type KeyObject } from 'node:crypto';
 import { availableParallelism } from 'node:os';
-import { promisify } from 'node:util';
-import pLimit from 'p-limit';
 import type { DeploySettings } from '../config/settings/deploy.ts';
 import { SettingError } from '../driver/errors.ts';
 import { Secret } from '../driver/secret.ts';
+import { KeyGenerator } from './key-generator.ts';
 
 export interface KeyPair {
-  /** Absent when the image holds it already. */
+  /** Absent when the host holds it already. */
   readonly privateKey?: Secret;
   /** SPKI PEM with no final newline. These exact bytes go to the minion and to the master. */
   readonly publicKey: string;
@@ -15,8 +14,7 @@ export interface KeyPair {
 
 const SMALLEST_KEY = 2048;
 
-// Generation runs on Node's pool of four threads. One is left over for name look-ups and file reads.
-const generator = pLimit(Math.min(availableParallelism(), 3));
+const generator = new KeyGenerator(availableParallelism());
 
 function publicPem(key: KeyObject): string {
   return key.export({ type: 'spki', format: 'pem' }).toString().trimEnd();
@@ -27,20 +25,29 @@ function pairOf(key: KeyObject): KeyPair {
   return { privateKey: new Secret(pem), publicKey: publicPem(createPublicKey(key)) };
 }
 
-/** A new key. If `signal` aborts while it waits its turn, no time is spent on it. */
-export function generateKey(bits: number, signal: AbortSignal): Promise<KeyPair> {
-  return generator(async () => {
-    signal.throwIfAborted();
-    const { privateKey } = await promisify(generateKeyPair)('rsa', {
-      modulusLength: Math.max(bits, SMALLEST_KEY),
-    });
-    return pairOf(privateKey);
-  });
+export function bitsFor(keysize: number): number {
+  return Math.max(keysize, SMALLEST_KEY);
+}
+
+export async function generateKey(keysize: number, signal: AbortSignal): Promise<KeyPair> {
+  return pairOf(await generator.generate(bitsFor(keysize), signal));
 }
 
 /** Whether a key is being generated, which `process.exit` would wait for. */
 export function isGenerating(): boolean {
-  return generator.activeCount > 0;
+  return generator.isBusy;
+}
+
+/** The public key in a text, if it is RSA and has that many bits. OpenSSL rounds an odd number down. */
+export function publicHalf(text: string, bits: number): KeyPair | undefined {
+  try {
+    const key = createPublicKey(text);
+    const isSound =
+      key.asymmetricKeyType === 'rsa' && (key.asymmetricKeyDetails?.modulusLength ?? 0) >= bits - 1;
+    return isSound ? { publicKey: publicPem(key) } : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function parsed<T>(setting: string, parse: () => T): T {

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync, statSync } from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
 import { CAPTURE, useLab } from './lab.ts';
+import { sized } from './size.ts';
 
-const lab = useLab(23);
+const lab = useLab(26);
 const SLOW = { 'cloud.deploy.d/slow': 'echo installing; sleep 1000' };
 const PATIENTLY = { timeout: 30_000, interval: 200 };
 
@@ -67,13 +69,56 @@ test('a full disk is named, and nothing is left', async () => {
   expect([site.accepted, await host.leftovers()]).toEqual([[], '']);
 });
 
-test('a flood of output with no line end is cut short', async () => {
-  const files = { 'cloud.deploy.d/flood': 'head -c 50000000 /dev/zero | tr "\\0" x; exit 1' };
-  const { stdout, stderr } = await lab
-    .site({ ssh_host: lab.host().address, script: 'flood', tty: false }, files)
-    .run('-p box web1');
-  expect(stdout).toContain('exited with status 1');
-  expect(stdout.length + stderr.length).toBeLessThan(10_000);
+describe('a flood of output, in little memory,', () => {
+  const bytes = sized(1e9, 110e6);
+  const IN_LITTLE_MEMORY = { env: { NODE_OPTIONS: '--max-old-space-size=96' } };
+  const flooding = (flood, settings) =>
+    lab.site(
+      { ssh_host: lab.host().address, script: 'flood', tty: false, ...settings },
+      { 'cloud.deploy.d/flood': `${flood}; echo; echo the cause; exit 1` },
+    );
+
+  test('is cut short if it has no line end', async () => {
+    const site = flooding(`head -c ${bytes} /dev/zero | tr "\\0" x`);
+    const { stdout, stderr } = await site.run('-p box web1', IN_LITTLE_MEMORY);
+    expect(stdout).toMatch(/exited with status 1.*the cause/);
+    expect(stdout.length + stderr.length).toBeLessThan(10_000);
+  });
+
+  test('does not pile up for a reader of stderr that has stopped, nor fill the disk', async () => {
+    const site = flooding(`yes ${'x'.repeat(3000)} | head -c ${bytes}`);
+    const run = site.start('-p box web1 --events events', IN_LITTLE_MEMORY);
+    run.child.stderr.pause();
+    run.child.stdout.once('data', () => run.child.stderr.resume());
+    const { json, stderr } = await run.done;
+    expect(json.web1.Error).toMatch(/exited with status 1[^]*\n {2}the cause\n/);
+    expect(stderr).toContain('web1: stderr is not read fast enough');
+    expect(stderr.length).toBeLessThan(5e6);
+    expect(statSync(site.path('events')).size).toBeLessThan(105e6);
+  });
+
+  test('is left out past a million lines, but for its end', { timeout: 600_000 }, async () => {
+    const site = flooding(`yes | head -c ${sized(1e9, 3e6)}`, { display_ssh_output: false });
+    const { json } = await site.run('-p box web1', IN_LITTLE_MEMORY);
+    const [, path] = /\n {2}y\n {2}the cause\nIts whole output is in (\S+)/.exec(json.web1.Error);
+    expect(readFileSync(path, 'utf8').replace('y\n'.repeat(1e6), '')).toBe(
+      'cloudctl: the rest of this output is left out, as there is too much\n',
+    );
+  });
+});
+
+test('a connection that drops during the upload is named, and nothing is left', async () => {
+  const host = lab.host();
+  await host.install('/usr/local/bin/cat', '#!/bin/sh\nhead -c 1000000; pkill -KILL -P 1 sshd\n');
+  const site = lab.site(
+    { ssh_host: host.address, file_map: { big: '/opt/big' } },
+    { big: randomBytes(8 << 20) },
+  );
+  expect((await site.run('-p box web1')).json.web1.Error).toMatch(
+    /^upload failed: the connection to \S+ was lost/,
+  );
+  expect(site.accepted).toEqual([]);
+  await vi.waitFor(async () => expect(await host.leftovers()).toBe(''), PATIENTLY);
 });
 
 describe.each([

@@ -69,6 +69,10 @@ export const deploySettings = {
     .max(16384)
     .default(4096)
     .describe('Bits in a generated minion key; less than 2048 means 2048.'),
+  keygen: z
+    .enum(['local', 'remote'])
+    .default('local')
+    .describe('`remote` has [the host make its keys](bootstrap.md#keygen-remote), with openssl.'),
   priv_key: kinds.secret
     .optional()
     .describe("The minion's private key as PEM text, in place of a generated one."),

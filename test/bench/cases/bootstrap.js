@@ -1,42 +1,26 @@
-// Whole bootstraps of lab hosts, beside the floor. Needs root.
-import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { CLOUDCTL, compare, measure } from '../measure.js';
-import { makeSite } from '../site.js';
+// Whole bootstraps of lab hosts, whose sshd shares this machine's cores.
+import { withHosts } from '../hosts.js';
+import { CLOUDCTL, compare, target } from '../measure.js';
 
-const HOSTS = join(import.meta.dirname, '../../lab/hosts');
+/** How many runs. The time that an RSA key takes varies widely, so few keys need many. */
+const SIZES = [
+  { hosts: 1, runs: 61, ansible: 5, salt: 3 },
+  { hosts: 20, runs: 11, ansible: 1, salt: 1 },
+  { hosts: 100, runs: 5, ansible: 1, salt: 1 },
+];
 
-export default async function ({ work }) {
-  const lab = join(work, 'lab');
-  const key = join(lab, 'id_ed25519');
-  const through = [HOSTS, 'run', lab];
-  async function deploy(addresses) {
-    const site = makeSite(work, {
-      'cloud.providers': { metal: { driver: 'saltify' } },
-      'cloud.profiles': {
-        box: { provider: 'metal', key_filename: key, script: 'trivial', minion: { master: 'salt' } },
-      },
-      'site.map': { box: addresses.map((address, index) => ({ [`node${index}`]: { ssh_host: address } })) },
-      trivial: '#!/bin/sh\ntrue\n',
+export default async function ({ work, saltCloud }) {
+  for (const { hosts, runs, ansible, salt } of SIZES)
+    await withHosts(work, hosts, async (lab) => {
+      const rows = await compare(`Bootstrap of ${hosts}`, [
+        { name: 'the floor', runs, run: () => lab.floor(hosts) },
+        { name: 'cloudctl', runs, run: () => lab.map(CLOUDCTL, hosts) },
+        { name: 'Ansible', runs: ansible, run: () => lab.ansible(hosts) },
+        ...(saltCloud ? [{ name: 'salt-cloud', runs: salt, run: () => lab.map([saltCloud], hosts) }] : []),
+      ]);
+      const { seconds } = rows.cloudctl;
+      if (hosts > 1) target('times the floor', seconds / rows['the floor'].seconds, { atMost: 1.25 });
+      else if (saltCloud)
+        target('times faster than salt-cloud', rows['salt-cloud'].seconds / seconds, { atLeast: 40 });
     });
-    const sample = await measure([...CLOUDCTL, '-c', site, '-m', 'site.map', '-y', '-P'], {
-      home: site,
-      through,
-    });
-    if (readdirSync(join(site, 'pki_dir/minions')).length !== addresses.length)
-      throw new Error('hosts were left out');
-    return sample;
-  }
-  try {
-    execFileSync(HOSTS, ['up', lab, '20'], { stdio: 'ignore' });
-    const addresses = Array.from({ length: 20 }, (_, index) => `198.18.0.${11 + index}`);
-    const floor = [process.execPath, join(import.meta.dirname, '../floor.js'), key, ...addresses];
-    await compare('20 hosts', [
-      { name: 'the floor', runs: 9, run: () => measure(floor, { home: work, through }) },
-      { name: 'cloudctl', runs: 9, run: () => deploy(addresses) },
-    ]);
-  } finally {
-    execFileSync(HOSTS, ['down', lab]);
-  }
 }

@@ -1,0 +1,56 @@
+import { REDACTED } from '../driver/secret.ts';
+import { presentable, Tail } from './lines.ts';
+
+const MOST_LINES = 1_000_000;
+const MOST_CHARACTERS = 100_000_000;
+
+/** What one remote command prints, made fit to show. Of a flood only the end is kept, which costs little. */
+export class CommandOutput {
+  readonly #scrub: (text: string) => string;
+  readonly #tail: Tail;
+  /** Not yet made presentable. */
+  readonly #flood: Tail;
+  #listener: ((line: string) => void) | undefined;
+  #lines = 0;
+  #characters = 0;
+  #isInKey = false;
+
+  /** `keep` is how many of the last lines to keep, if more than an error message needs. */
+  constructor(scrub: (text: string) => string, keep?: number, listener?: (line: string) => void) {
+    [this.#scrub, this.#listener] = [scrub, listener];
+    [this.#tail, this.#flood] = [new Tail(keep), new Tail(keep)];
+  }
+
+  get lastLines(): readonly string[] {
+    for (const raw of this.#flood.take()) this.#tail.add(presentable(raw, this.#scrub));
+    return this.#tail.lines;
+  }
+
+  add(line: string): void {
+    const raw = this.#withoutKey(line);
+    if (this.#isFlood) return this.#flood.add(raw);
+    this.#lines++;
+    this.#characters += raw.length;
+    const text = presentable(raw, this.#scrub);
+    this.#tail.add(text);
+    if (text !== '') this.#listener?.(text);
+    if (this.#isFlood)
+      this.#listener?.('cloudctl: the rest of this output is left out, as there is too much');
+  }
+
+  /** What comes from now on is only kept. */
+  silence(): void {
+    this.#listener = undefined;
+  }
+
+  get #isFlood(): boolean {
+    return this.#lines >= MOST_LINES || this.#characters >= MOST_CHARACTERS;
+  }
+
+  /** A key that the host made is no secret that cloudctl knows, so it is recognised by its form. */
+  #withoutKey(line: string): string {
+    if (this.#isInKey && /^\s*[A-Za-z\d+/]+=*\s*$/.test(line)) return REDACTED;
+    this.#isInKey = line.includes('PRIVATE KEY-----') && !line.includes('-----END');
+    return line;
+  }
+}

@@ -1,0 +1,41 @@
+// What a link with a round trip of 100 ms adds to one bootstrap, from TCP's handshake to the exit.
+import { execFileSync } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
+import { join } from 'node:path';
+import { HOSTS, withHosts } from '../hosts.js';
+import { CLOUDCTL, compare, target } from '../measure.js';
+
+const LOGINS = {
+  'as root': {},
+  'through sudo': { ssh_username: 'ubuntu' },
+  'with one password for the login and sudo': {
+    ssh_username: 'deploy',
+    password: 'lab-pass',
+    key_filename: null,
+  },
+};
+
+export default function ({ work }) {
+  // A key that is being generated would hide some of the waiting.
+  const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+  const supplied = { priv_key: privateKey.export({ type: 'pkcs1', format: 'pem' }) };
+
+  return withHosts(work, 1, async (lab) => {
+    execFileSync(HOSTS, ['run', lab.dir, 'sh', '-c', 'echo 1 >/proc/sys/net/ipv4/ip_forward']);
+    execFileSync(HOSTS, ['on', lab.dir, '1', 'ip', 'route', 'add', '198.19.0.2', 'via', '198.18.0.1']);
+    for (const [manner, login] of Object.entries(LOGINS)) {
+      const over = (milliseconds) => () =>
+        lab.map(CLOUDCTL, 1, { ...supplied, ...login }, [
+          ...lab.through,
+          '/usr/bin/python3',
+          join(import.meta.dirname, '../slow-link.py'),
+          milliseconds,
+        ]);
+      const { near, far } = await compare(`Bootstrap over a slow link, ${manner}`, [
+        { name: 'near', runs: 11, run: over('0') },
+        { name: 'far', runs: 11, run: over('100') },
+      ]);
+      target('round trips', (far.seconds - near.seconds) / 0.1, { atMost: 15 });
+    }
+  });
+}
