@@ -8,6 +8,7 @@ import {
   type Mapping,
 } from '../driver/data.ts';
 import { isText, linesOf, pythonText } from './python.ts';
+import { printableLines } from './terminal.ts';
 
 const COLORS = { key: '\x1b[0;36m', text: '\x1b[0;32m', literal: '\x1b[0;1;33m' };
 const RESET = '\x1b[0;0m';
@@ -17,7 +18,7 @@ export function nested(document: Mapping, color: boolean): string {
   const lines: string[] = [];
   // Keys lose their escapes too, unlike in Salt: a VM's name comes from the cloud.
   const line = (indent: number, role: keyof typeof COLORS, text: string, after: string = ''): void => {
-    const safe = text.replaceAll('\x1b', '?');
+    const safe = printableLines(text);
     lines.push(' '.repeat(indent) + (color ? COLORS[role] + safe + RESET : safe) + after);
   };
 

@@ -20,6 +20,11 @@ export function printable(text: string): string {
   return text.replaceAll('\t', ' ').replace(/\p{Cc}/gu, '?');
 }
 
+/** The same for a result, which keeps its tabs and lines. */
+export function printableLines(text: string): string {
+  return text.replace(/[^\P{Cc}\t\n]/gu, '?');
+}
+
 /** As `7s`, `3m07s` or `2h03m`. */
 export function duration(seconds: number): string {
   const [whole, minutes] = [Math.floor(seconds), Math.floor(seconds / 60)];
