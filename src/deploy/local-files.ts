@@ -85,14 +85,6 @@ export class LocalFiles {
     const fileMap = attempt(() => this.#fileMap(settings.file_map));
     const minion = attempt(() => minionConfig(spec));
     const masterSignKey = signFile === undefined ? undefined : attempt(() => this.#signKey(signFile));
-    const suppliedMasterKey = settings.make_master
-      ? attempt(() => suppliedKey(settings, 'master'))
-      : undefined;
-    const scripts = file && minion && attempt(() => scriptsOf(file, this.#renderer(file), spec, minion));
-    return sound && scripts && fileMap
-      ? { fileMap, minion, masterSignKey, suppliedKey: key, suppliedMasterKey, ...scripts }
-      : undefined;
-=======
     const supplied = {
       minion: attempt(() => suppliedKey(settings, 'minion')),
       master: settings.make_master ? attempt(() => suppliedKey(settings, 'master')) : undefined,
