@@ -9,16 +9,19 @@ function fingerprint(node: Node): unknown {
 
 function combine(
   below: MappingNode,
-  above: MappingNode,
+  above: readonly MappingNode[],
   both: (below: Node, above: Node) => Node,
 ): MappingNode {
-  if (above.entries.size === 0) return below;
+  const top = above.findLast(({ entries }) => entries.size > 0);
+  if (!top) return below;
   const entries = new Map<string, Entry>(below.entries);
-  for (const [identity, entry] of above.entries) {
-    const earlier = entries.get(identity)?.value;
-    entries.set(identity, earlier ? { key: entry.key, value: both(earlier, entry.value) } : entry);
+  for (const layer of above) {
+    for (const [identity, entry] of layer.entries) {
+      const earlier = entries.get(identity)?.value;
+      entries.set(identity, earlier ? { key: entry.key, value: both(earlier, entry.value) } : entry);
+    }
   }
-  return { kind: 'mapping', source: above.source, offset: above.offset, entries };
+  return { kind: 'mapping', source: top.source, offset: top.offset, entries };
 }
 
 function mergeValues(below: Node, above: Node): Node {
@@ -30,12 +33,12 @@ function mergeValues(below: Node, above: Node): Node {
 
 /** The one merge between layers: mappings merge at every depth; lists, scalars and null replace. */
 export function deepMerge(below: MappingNode, above: MappingNode): MappingNode {
-  return combine(below, above, mergeValues);
+  return combine(below, [above], mergeValues);
 }
 
 /** Between the files of one include: as `deepMerge`, but lists are joined without repeats. */
-export function mergeSiblings(below: MappingNode, above: MappingNode): MappingNode {
-  return combine(below, above, (a, b) => {
+export function mergeSiblings(below: MappingNode, above: MappingNode | readonly MappingNode[]): MappingNode {
+  return combine(below, [above].flat(), (a, b) => {
     if (a.kind === 'mapping' && b.kind === 'mapping') return mergeSiblings(a, b);
     if (a.kind !== 'list' || b.kind !== 'list') return b;
     const present = new Set(a.items.map((item) => JSON.stringify(fingerprint(item))));
@@ -48,5 +51,5 @@ export function mergeSiblings(below: MappingNode, above: MappingNode): MappingNo
 
 /** Between a file and what it includes: each top-level key replaces whole. */
 export function replaceKeys(below: MappingNode, above: MappingNode): MappingNode {
-  return combine(below, above, (_a, b) => b);
+  return combine(below, [above], (_a, b) => b);
 }

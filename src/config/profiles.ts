@@ -3,7 +3,7 @@ import type { Diagnostics, Problem } from './diagnostics.ts';
 import { applyExtends, type Block } from './extends.ts';
 import { deepMerge } from './merge.ts';
 import { findProvider, providerId, type ProviderBlock } from './providers.ts';
-import { didYouMean } from './suggest.ts';
+import { didYouMeanAmong } from './suggest.ts';
 
 export interface ProfileBlock extends Block {
   readonly name: string;
@@ -101,5 +101,5 @@ export function readProfiles(
 }
 
 export function undefinedProfile(name: string, profiles: ReadonlyMap<string, unknown>): string {
-  return `Profile ${name} is not defined${didYouMean(name, profiles.keys())}`;
+  return `Profile ${name} is not defined${didYouMeanAmong(name, profiles)}`;
 }

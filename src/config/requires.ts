@@ -2,7 +2,7 @@ import { placeText } from '../yaml/tree.ts';
 import type { Diagnostics } from './diagnostics.ts';
 import { joinsMapMaster } from './map-master.ts';
 import { placeOf, type VmSpec } from './spec.ts';
-import { didYouMean } from './suggest.ts';
+import { didYouMeanAmong } from './suggest.ts';
 
 /** Each VM with those it requires. Requirements come first: by level, then in file order. */
 export type Graph = ReadonlyMap<VmSpec, readonly VmSpec[]>;
@@ -57,17 +57,13 @@ export function dependencyGraph(
     ...specs.map((spec) => [spec.key, spec] as const),
   ]);
   const edges = new Map<VmSpec, VmSpec[]>();
-  const missing = new Map<string, string>();
   for (const spec of specs) {
     for (const name of spec.settings.requires.filter(
       (required) => !byName.has(required) && !unusable.has(required),
     )) {
-      // Looking for a near miss reads every name, so it is done for the first few only.
-      const hint = missing.get(name) ?? (missing.size < 20 ? didYouMean(name, byName.keys()) : '');
-      missing.set(name, hint);
       diagnostics.error(
         placeOf(spec, 'requires'),
-        `'${name}' is required, but is not a node of this map${hint}`,
+        `'${name}' is required, but is not a node of this map${didYouMeanAmong(name, byName)}`,
       );
     }
     const required = spec.settings.requires.flatMap((name) => byName.get(name) ?? []);

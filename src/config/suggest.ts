@@ -5,7 +5,7 @@ function closest(word: string, candidates: readonly string[]): string | undefine
   const gap = (candidate: string): number => distance(lower, candidate.toLowerCase().replaceAll('-', '_'));
   const allowed = lower.length < 5 ? 1 : 2;
   const misspelt = candidates
-    .filter((candidate) => gap(candidate) <= allowed)
+    .filter((candidate) => Math.abs(candidate.length - lower.length) <= allowed && gap(candidate) <= allowed)
     .toSorted((a, b) => gap(a) - gap(b));
   // `port` for `ssh_port`, and the other way round.
   const partial = candidates
@@ -18,4 +18,15 @@ function closest(word: string, candidates: readonly string[]): string | undefine
 export function didYouMean(word: string, candidates: Iterable<string>): string {
   const best = closest(word, [...candidates]);
   return best === undefined ? '' : `; did you mean '${best}'?`;
+}
+
+const MOST_SEARCHES = 20;
+const searched = new WeakMap<object, Map<string, string>>();
+
+/** The same among the user's own names. Looking for a near miss reads them all, so it is done for the first few words only. */
+export function didYouMeanAmong(word: string, names: ReadonlyMap<string, unknown>): string {
+  const hints = searched.get(names) ?? new Map<string, string>();
+  if (!hints.has(word) && hints.size < MOST_SEARCHES)
+    searched.set(names, hints.set(word, didYouMean(word, names.keys())));
+  return hints.get(word) ?? '';
 }

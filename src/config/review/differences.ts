@@ -1,4 +1,5 @@
 // What in one site's configuration does something else than it did in salt-cloud.
+import type { Driver } from '../../driver/contract.ts';
 import type { Difference } from '../../driver/settings.ts';
 import { child, type MappingNode, type Node, type Place } from '../../yaml/tree.ts';
 import type { Problem } from '../diagnostics.ts';
@@ -55,11 +56,10 @@ function ofSettings(merged: MappingNode, differences: readonly Difference[]): Pr
 }
 
 /** Salt types a value before it knows what it is for. */
-function ofNumbers({ merged, provider }: VmSpec): Problem[] {
-  const declared = { ...vmSettings, ...provider.driver.vmSettings };
-  return Object.entries(declared).flatMap(([name, schema]) => {
+function ofNumbers(merged: MappingNode, textSettings: readonly string[]): Problem[] {
+  return textSettings.flatMap((name) => {
     const node = child(merged, name);
-    if (node?.kind !== 'scalar' || inputDefinition(schema).type !== 'string') return [];
+    if (node?.kind !== 'scalar') return [];
     const isChanged =
       typeof node.value !== 'string' && typeof node.value !== 'boolean' && String(node.value) !== node.text;
     return isChanged
@@ -69,6 +69,15 @@ function ofNumbers({ merged, provider }: VmSpec): Problem[] {
         }
       : [];
   });
+}
+
+/** Finds what differs in the settings of one driver's VMs. */
+function finderFor({ differences = [], vmSettings: own }: Driver): (merged: MappingNode) => Problem[] {
+  const known = [...OF_SETTINGS.filter(({ setting }) => setting in vmSettings), ...differences];
+  const textSettings = Object.entries({ ...vmSettings, ...own })
+    .filter(([, schema]) => inputDefinition(schema).type === 'string')
+    .map(([name]) => name);
+  return (merged) => [...ofSettings(merged, known), ...ofNumbers(merged, textSettings)];
 }
 
 function ofNode({ merged, overridden }: VmSpec, { base }: Site): Problem[] {
@@ -103,16 +112,12 @@ function ofProviders({ providers }: Site): Problem[] {
 /** `nodes` are those of a map, and `samples` stand for the other profiles. Each message is given once, at its first place. */
 export function differencesOf(site: Site, nodes: readonly VmSpec[], samples: readonly VmSpec[]): Problem[] {
   const specs = [...samples, ...nodes];
+  const drivers = new Set(specs.map(({ provider }) => provider.driver));
+  const finders = new Map(Array.from(drivers, (driver) => [driver, finderFor(driver)]));
   const found = [
     ...ofSettings(site.base, OF_SETTINGS),
     ...ofProviders(site),
-    ...specs.flatMap((spec) => [
-      ...ofSettings(spec.merged, [
-        ...OF_SETTINGS.filter(({ setting }) => setting in vmSettings),
-        ...(spec.provider.driver.differences ?? []),
-      ]),
-      ...ofNumbers(spec),
-    ]),
+    ...specs.flatMap(({ provider, merged }) => finders.get(provider.driver)?.(merged) ?? []),
     ...nodes.flatMap((spec) => ofNode(spec, site)),
     ...site.providers.flatMap(({ body, alias }) =>
       ofSettings(

@@ -6,6 +6,8 @@ import type { Vocabulary } from './vocabulary.ts';
 
 const CUT = '…';
 const WIDEST = 160;
+/** All that comes before a place is searched for secrets, which in a map on one line would never end. */
+const FARTHEST = 100 * WIDEST;
 const KEY = /(?:^[\s-]*|[{[,]\s*)(["']?)([^\s"'{}[\],:#][^"'{}[\],:#]*)\1\s*:(?=\s|$|["{[])\s*/g;
 
 export interface Excerpt {
@@ -19,16 +21,34 @@ export interface Discretion {
   readonly scrub: (text: string) => string;
 }
 
-/** Whether the line belongs to the value of a key above it that is secret or opaque. A list may be level with its key. */
-function continuesASecret(source: Source, line: number, { kindOf }: Discretion): boolean {
-  const depthOf = (text: string): number => text.search(/\S|$/) + (/^\s*-(?:\s|$)/.test(text) ? 0.5 : 0);
-  let depth = depthOf(source.line(line));
-  for (let above = line - 1; above > 0 && depth > 0; above--) {
+/** A list may be level with its key. */
+function depthOf(text: string): number {
+  return text.search(/\S|$/) + (/^\s*-(?:\s|$)/.test(text) ? 0.5 : 0);
+}
+
+/** What `parentOf` has found, so that each node of a long map does not look through all those above it. */
+const parents = new WeakMap<Source, Map<number, number>>();
+
+/** The nearest line above that is indented less, or 0. */
+function parentOf(source: Source, line: number): number {
+  const known = parents.get(source) ?? new Map<number, number>();
+  const depth = depthOf(source.line(line));
+  let above = depth === 0 ? 0 : (known.get(line) ?? line - 1);
+  while (above > 0) {
     const text = source.line(above);
-    if (depthOf(text) >= depth || /^\s*(?:#|$)/.test(text)) continue;
-    if ([...text.matchAll(KEY)].some(([, , name = '']) => ['secret', 'opaque'].includes(kindOf(name) ?? '')))
-      return true;
-    depth = depthOf(text);
+    if (/^\s*(?:#|$)/.test(text)) above--;
+    else if (depthOf(text) >= depth) above = known.get(above) ?? above - 1;
+    else break;
+  }
+  parents.set(source, known.set(line, above));
+  return above;
+}
+
+/** Whether the line belongs to the value of a key above it that is secret or opaque. */
+function continuesASecret(source: Source, line: number, { kindOf }: Discretion): boolean {
+  for (let above = parentOf(source, line); above > 0; above = parentOf(source, above)) {
+    const keys = [...source.line(above).matchAll(KEY)];
+    if (keys.some(([, , name = '']) => ['secret', 'opaque'].includes(kindOf(name) ?? ''))) return true;
   }
   return false;
 }
@@ -60,10 +80,15 @@ function safeLength(text: string, { kindOf }: Discretion): number {
   return Math.min(secretStart(text, kindOf), ...limits);
 }
 
-export function excerptOf(source: Source, { line, column }: Position, discretion: Discretion): Excerpt {
+export function excerptOf(
+  source: Source,
+  { line, column }: Position,
+  discretion: Discretion,
+): Excerpt | undefined {
+  if (column > FARTHEST) return undefined;
   const whole = source
     .line(line)
-    .slice(0, column + 100 * WIDEST)
+    .slice(0, column + FARTHEST)
     .replace(/(?:^|\s)#.*/, '')
     .trimEnd();
   const length = continuesASecret(source, line, discretion)
