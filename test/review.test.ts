@@ -1,5 +1,5 @@
 import Ajv from 'ajv';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -7,6 +7,7 @@ import { jsonOf } from '../src/api/result.ts';
 import { readYaml } from '../src/yaml/read.ts';
 import { toData } from '../src/yaml/tree.ts';
 import { cloudSite } from './support/cloud-site.ts';
+import { fuzzing } from './support/fuzz.ts';
 import { ROOT, Site } from './support/site.ts';
 
 const MARKER = 'Zq9marker7Xw';
@@ -24,6 +25,16 @@ async function findings(site, args = '', options) {
 }
 
 describe('--validate', () => {
+  test('warns of a lock_dir that a run would refuse, and makes none', async () => {
+    const site = new Site({ 'cloud.providers': METAL });
+    expect([(await findings(site)).problems, existsSync(site.path('locks'))]).toEqual([[], false]);
+    expect((await findings(site.write({ locks: '' }))).problems).toEqual([
+      expect.stringMatching(
+        /^warning cloud.conf.d\/00-paths.conf:\d+:\d+ cannot use lock_dir .*: it is a file$/,
+      ),
+    ]);
+  });
+
   test('gives every problem of every block at once, each with its line and a fix', async () => {
     const site = new Site({
       'cloud.providers': `${METAL}unused:\n  driver: saltify\n  ssh_port: twenty\nlost:\n  driver: azurarm\n`,
@@ -195,7 +206,7 @@ describe('--validate', () => {
           ),
         ).toEqual([]);
       }),
-      { numRuns: 60, seed: 7 },
+      fuzzing(60),
     );
   });
 });

@@ -5,7 +5,9 @@ import type { ProviderSpec, VmSpec } from '../config/spec.ts';
 import { fileProblem } from '../driver/errors.ts';
 import { few, localPath } from '../driver/text.ts';
 import { within } from '../driver/time.ts';
-import { lock, prepareLockDirectory, type Rival } from './lock.ts';
+import { child } from '../yaml/tree.ts';
+import { writeProblem } from './directories.ts';
+import { checkLockPlace, lock, prepareLockDirectory, type Rival } from './lock.ts';
 import type { Run } from './run.ts';
 
 function digest(value: unknown): string {
@@ -31,6 +33,21 @@ function lockDirectory(run: Run): string | undefined {
   if (given !== undefined) throw new ConfigError(`cannot use lock_dir ${problems.join('')}`);
   run.log('warning', `nothing keeps another run from these VMs; set lock_dir (${problems.join('; ')})`);
   return undefined;
+}
+
+/** For `--validate`, which makes nothing. It only warns, since the run may be another user's. */
+export function checkLockDirectory({ site }: Run): void {
+  const [given, place] = [site.settings.lock_dir, child(site.base, 'lock_dir')];
+  if (given === undefined || !place) return;
+  const directory = localPath(given, site);
+  let problem: string | undefined;
+  try {
+    checkLockPlace(directory);
+    problem = writeProblem(directory);
+  } catch (error) {
+    problem = fileProblem(error);
+  }
+  if (problem !== undefined) site.diagnostics.warn(place, `cannot use lock_dir ${directory}: ${problem}`);
 }
 
 /** A VM is claimed under its master, by name and by minion id; and on its cloud, which another master's configuration may share. */

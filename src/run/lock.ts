@@ -25,14 +25,21 @@ export interface Rival {
   readonly keys: readonly string[];
 }
 
-/** Makes the directory, and refuses one in which somebody else could remove a lock. */
-export function prepareLockDirectory(directory: string): void {
+/** Refuses a directory in which somebody else could remove a lock. It need not exist yet. */
+export function checkLockPlace(directory: string): void {
   if (Buffer.byteLength(join(directory, newName())) > LONGEST_SOCKET_PATH)
     throw new CloudError('its path is too long for a socket');
-  mkdirSync(directory, { recursive: true, mode: 0o700 });
-  const { uid, mode } = lstatSync(directory);
-  if (uid !== process.getuid?.() || (mode & 0o002) !== 0)
+  const found = lstatSync(directory, { throwIfNoEntry: false });
+  if (found?.isFile()) throw new CloudError('it is a file');
+  if (found && (found.uid !== process.getuid?.() || (found.mode & 0o002) !== 0))
     throw new CloudError('it is a link, or belongs to another user, or anyone can write to it');
+}
+
+export function prepareLockDirectory(directory: string): void {
+  checkLockPlace(directory);
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  // Somebody else may have made it meanwhile.
+  checkLockPlace(directory);
 }
 
 function newName(): string {

@@ -8,6 +8,7 @@ import { whyUnread } from '../config/sdb/stores.ts';
 import type { Site } from '../config/site.ts';
 import type { VmSpec } from '../config/spec.ts';
 import type { Place } from '../yaml/tree.ts';
+import { checkLockDirectory } from './claims.ts';
 import { prepare } from './prepare.ts';
 import { Run, type RunOptions } from './run.ts';
 import { selectFromMap } from './selection.ts';
@@ -22,7 +23,7 @@ async function checkMap(run: Run, path: string): Promise<VmSpec[]> {
     return [...selection.selected];
   } catch (error) {
     // A file could not be read, which is among the diagnostics.
-    if (error instanceof ConfigError) return [];
+    if (error instanceof ConfigError && run.site.files.failed) return [];
     throw error;
   }
 }
@@ -83,6 +84,7 @@ export function validate(options: Omit<RunOptions, 'emit'>, map: string | undefi
     const nodes = map === undefined ? [] : await checkMap(run, map);
     const samples = await checkProfiles(run, new Set(nodes.map(({ profile }) => profile)));
     await checkProviders(run);
+    checkLockDirectory(run);
 
     const lacking = new Map(
       samples.map(({ profile, profilePlace }) => {
