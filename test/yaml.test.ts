@@ -6,23 +6,27 @@ import { Float } from '../src/driver/data.ts';
 import { decodeText } from '../src/driver/text.ts';
 import { render } from '../src/output/outputters.ts';
 import { readYaml } from '../src/yaml/read.ts';
-import { placeText, toData } from '../src/yaml/tree.ts';
+import { placeText, toData, YamlError } from '../src/yaml/tree.ts';
 import { writeYaml } from '../src/yaml/write.ts';
 import printed from './fixtures/dialect.expected.json' with { type: 'json' };
 import { awkwardText } from './support/awkward.ts';
+import { fuzzing } from './support/fuzz.ts';
+import { mutantsOf } from './support/mutants.ts';
 
+const fixture = (name) => readFileSync(join(import.meta.dirname, 'fixtures', name), 'utf8');
 const read = (text) => toData(readYaml('f', text));
 
 function problemIn(text) {
   try {
     return read(text);
   } catch (error) {
+    if (!(error instanceof YamlError)) throw error;
     return `${placeText(error.place)}: ${error.message}`;
   }
 }
 
 describe('what Salt read and printed', () => {
-  const data = read(readFileSync(join(import.meta.dirname, 'fixtures/dialect.yaml'), 'utf8'));
+  const data = read(fixture('dialect.yaml'));
 
   test.each(Object.entries(printed))('%s', (label, expected) => {
     const [outputter, option] = label.split(' ');
@@ -57,7 +61,27 @@ test('what is written reads back the same', () => {
     fc.property(mapping, (data) => {
       expect(read(writeYaml(data))).toEqual(data);
     }),
-    { seed: 1, numRuns: 500 },
+    fuzzing(500),
+  );
+});
+
+test('whatever the text, it is read, or refused at one of its lines', () => {
+  const piece = fc.oneof(
+    fc.constantFrom(
+      ...'\n|\n  |\n- |: |? |a|a: |<<: |&x |*x|!!int |!!float |!!str |\\u|\\x|\0|>-|%YAML 1.1\n'.split('|'),
+    ),
+    awkwardText,
+  );
+  const real = ['dialect.yaml', 'parity.yaml'].flatMap((name) => fixture(name).split(/\n\n/));
+  const soup = fc.array(piece, { maxLength: 12 }).map((pieces) => pieces.join(''));
+  fc.assert(
+    fc.property(fc.oneof(soup, mutantsOf(real, piece)), (written) => {
+      const { text } = decodeText(Buffer.from(written));
+      const result = problemIn(text);
+      const line = result instanceof Map ? 1 : Number(/^f:(\d+):\d+: \S/.exec(result)?.[1]);
+      expect(line).toBeLessThanOrEqual(text.split('\n').length);
+    }),
+    fuzzing(2000),
   );
 });
 
@@ -127,6 +151,13 @@ test.each([
   '|hunter2',
 ])('the error for a password written as %s does not quote it', (password) => {
   expect(problemIn(`password: ${password}\nnext: 1`)).toMatch(/^f:\d+:\d+: (?![^]*hunter2)/);
+});
+
+test('a secret that a comma cuts short is refused, and other keys without a value are not', () => {
+  for (const rest of ['b}', ' b, c: 1}', 'b:c\n}'])
+    expect(problemIn(`x: {password: a,${rest}`)).toMatch(/^f:1:15: between braces a comma ends this value/);
+  for (const inner of ['password: "a",b', 'password: a,b: ', 'role: a,b', 'token-1,token-2'])
+    expect(read(`x: {${inner}}`).get('x').size).toBe(2);
 });
 
 describe('limits', () => {

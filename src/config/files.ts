@@ -16,7 +16,15 @@ import {
 } from '../yaml/tree.ts';
 import type { Diagnostics } from './diagnostics.ts';
 import { filesMatching } from '../driver/glob.ts';
+import { warnOfLookAlikes } from './look-alikes.ts';
 import { mergeSiblings, replaceKeys } from './merge.ts';
+
+const BACKUP = /(?:[~#]|\.(?:bak|orig|rej|save|sw[op]|dpkg-\w+|rpm(?:new|save)))$/;
+const MAX_INCLUDE_DEPTH = 100;
+const MAX_REPEATS = 2000;
+const TOO_DEEP = `includes are nested deeper than the limit of ${MAX_INCLUDE_DEPTH} levels`;
+const TOO_OFTEN =
+  'files that include others are included again more than the limit of 2,000 times; keep this pattern from matching the files that include this one';
 
 export function wholeFile(path: string): Place {
   return { source: new Source(path, '') };
@@ -29,6 +37,9 @@ export const COMMAND_LINE: Place = wholeFile('');
 export class ConfigFiles {
   readonly #diagnostics: Diagnostics;
   readonly #where: Whereabouts;
+  readonly #includedFiles = new Map<string, MappingNode>();
+  #repeats = 0;
+  #gaveUp = false;
   #failed = false;
 
   constructor(diagnostics: Diagnostics, where: Whereabouts) {
@@ -62,7 +73,9 @@ export class ConfigFiles {
 
   parse(path: string, text: string | undefined, origin?: Origin): MappingNode {
     try {
-      return readYaml(path, text ?? '', origin);
+      const file = readYaml(path, text ?? '', origin);
+      warnOfLookAlikes(text ?? '', file, this.#diagnostics);
+      return file;
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
       this.fail(error.place, origin ? `once rendered, ${error.message}` : error.message);
@@ -99,6 +112,12 @@ export class ConfigFiles {
       const message = `no file matches '${pattern.text}'`;
       if (paths.length === 0 && noMatch === 'error') this.fail(pattern, message);
       if (paths.length === 0 && noMatch === 'warning') this.#diagnostics.warn(pattern, message);
+      for (const path of pattern.text.endsWith('*') ? paths : [])
+        if (BACKUP.test(path))
+          this.#diagnostics.warn(
+            pattern,
+            `this also reads ${path}, which looks like a backup; remove that, or narrow the pattern`,
+          );
       return paths;
     });
   }
@@ -115,13 +134,25 @@ export class ConfigFiles {
   /** `chain` holds the files being included. Meeting one again, as `include: '*'` does, adds nothing. */
   #siblings(paths: readonly string[], chain: readonly string[]): MappingNode {
     const open = new Set(chain.filter((path) => existsSync(path)).map((path) => realpathSync(path)));
-    return paths
-      .filter((path) => !open.has(realpathSync(path)))
-      .map((path) => {
-        const file = this.parse(path, this.text(path, { optional: false }));
-        const nested = this.matches(child(file, 'include'), dirname(path), 'warning');
-        return nested.length === 0 ? file : replaceKeys(file, this.#siblings(nested, [...chain, path]));
-      })
-      .reduce(mergeSiblings, mappingAt(wholeFile(chain.at(-1) ?? '')));
+    const files = paths.flatMap((path) =>
+      this.#gaveUp || open.has(realpathSync(path)) ? [] : this.#included(path, chain),
+    );
+    return mergeSiblings(mappingAt(wholeFile(chain.at(-1) ?? '')), files);
+  }
+
+  #included(path: string, chain: readonly string[]): MappingNode {
+    const known = this.#includedFiles.get(path);
+    const file = known ?? this.parse(path, this.text(path, { optional: false }));
+    this.#includedFiles.set(path, file);
+    const include = child(file, 'include');
+    if (!include) return file;
+    // Files that all include each other are met in every order that there is.
+    if (chain.length >= MAX_INCLUDE_DEPTH || (known && ++this.#repeats > MAX_REPEATS)) {
+      this.#gaveUp = true;
+      this.fail(include, chain.length >= MAX_INCLUDE_DEPTH ? TOO_DEEP : TOO_OFTEN);
+      return file;
+    }
+    const nested = this.matches(include, dirname(path), 'warning');
+    return replaceKeys(file, this.#siblings(nested, [...chain, path]));
   }
 }

@@ -3,7 +3,7 @@ import type { Endpoint, Machine } from '../driver/machine.ts';
 import type { Declarations, Values } from '../driver/settings.ts';
 import { child, keep, type MappingNode, type Node, type Place, type ScalarNode } from '../yaml/tree.ts';
 import { underDriver } from './dialect.ts';
-import { problemText, type Problem } from './diagnostics.ts';
+import { problemText, reserveFor, type Problem } from './diagnostics.ts';
 import { minionIdentity, type MinionIdentity } from './identity.ts';
 import { Layers } from './layers.ts';
 import { typedNode, type MapNode } from './map.ts';
@@ -204,6 +204,7 @@ export class SpecBuilder {
     purpose: Purpose,
     need: Need,
   ): VmSpec {
+    reserveFor(node.key);
     const { checker, diagnostics, sdb } = this.#site;
     const merged = this.#layers.merge(node, profile, provider);
     const needed = neededOf(merged, provider.driver, need);

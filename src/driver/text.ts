@@ -1,20 +1,47 @@
 import { isUtf8 } from 'node:buffer';
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, constants, openSync, readSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { CloudError } from './errors.ts';
+import { CloudError, codeOf } from './errors.ts';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
+const WRITER_SECONDS = 5;
+const PAUSE_MS = 10;
+
+/** Reads on in a named pipe that was opened without blocking. Until a writer has come, it seems to have ended. */
+function pipeReader(descriptor: number): (chunk: Buffer) => number {
+  let [hasWriter, waited] = [false, 0];
+  return (chunk) => {
+    for (; ; waited += PAUSE_MS) {
+      try {
+        const length = readSync(descriptor, chunk);
+        hasWriter ||= length > 0;
+        if (hasWriter) return length;
+      } catch (error) {
+        if (codeOf(error) !== 'EAGAIN') throw error;
+        hasWriter = true;
+      }
+      if (!hasWriter && waited >= WRITER_SECONDS * 1000)
+        throw new CloudError(`it is a pipe, and nothing opened it for writing in ${WRITER_SECONDS} s`);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, PAUSE_MS);
+    }
+  };
+}
 
 /** Reads a file or a pipe, and refuses one over the size limit without reading the rest. */
 export function readLimited(path: string): Buffer {
-  const descriptor = openSync(path, 'r');
+  // Opening one would wait for ever for a writer, deaf to Ctrl-C. A shell's pipes have had theirs.
+  const isNamedPipe =
+    !/^\/(?:dev\/(?:fd\/|stdin$)|proc\/)/.test(path) && statSync(path, { throwIfNoEntry: false })?.isFIFO();
+  const descriptor = openSync(path, isNamedPipe ? constants.O_RDONLY | constants.O_NONBLOCK : 'r');
   try {
-    const chunks: Buffer[] = [];
+    const read = isNamedPipe
+      ? pipeReader(descriptor)
+      : (chunk: Buffer): number => readSync(descriptor, chunk);
+    const [chunk, chunks]: [Buffer, Buffer[]] = [Buffer.allocUnsafe(64 * 1024), []];
     for (let total = 0; total <= MAX_FILE_BYTES;) {
-      const chunk = Buffer.allocUnsafe(64 * 1024);
-      const length = readSync(descriptor, chunk);
+      const length = read(chunk);
       if (length === 0) return Buffer.concat(chunks);
-      chunks.push(chunk.subarray(0, length));
+      chunks.push(Buffer.from(chunk.subarray(0, length)));
       total += length;
     }
     throw new CloudError('it is larger than the limit of 16 MiB');
@@ -43,6 +70,14 @@ export interface DecodedText {
   readonly guessed: boolean;
 }
 
+/** A part at a time, since a replacement holds all its matches in memory. */
+function withNewlines(text: string): string {
+  if (!text.includes('\r')) return text;
+  return text.replace(/[^]{1,65536}\r*\n?/g, (part) =>
+    part.replace(/\r+\n?/g, (end) => (end.endsWith('\n') ? '\n' : '\n'.repeat(end.length))),
+  );
+}
+
 /** Decodes a text file as editors and PowerShell save them. */
 export function decodeText(bytes: Buffer): DecodedText {
   const marked = markedEncoding(bytes);
@@ -53,7 +88,7 @@ export function decodeText(bytes: Buffer): DecodedText {
   // Asking for a stream avoids a shortcut in Node 20 that reads Windows-1252 as Latin-1.
   const text = decoder.decode(body, { stream: true }) + decoder.decode();
   return {
-    text: text.replace(/\r+\n?/g, (end) => (end.endsWith('\n') ? '\n' : '\n'.repeat(end.length))),
+    text: withNewlines(text),
     guessed: encoding === 'windows-1252',
   };
 }

@@ -1,4 +1,4 @@
-import { Diagnostics } from '../config/diagnostics.ts';
+import { Diagnostics, reserveFor } from '../config/diagnostics.ts';
 import type { Site } from '../config/site.ts';
 import { placeOf, type VmSpec } from '../config/spec.ts';
 import { rendersUserData, Templates } from '../config/templates.ts';
@@ -93,6 +93,7 @@ function inputsOf(
   templates: Templates,
   logins: Logins | undefined,
 ): Inputs {
+  reserveFor(spec.place);
   const { diagnostics } = site;
   const report = (error: CloudError): void => {
     const setting = error instanceof SettingError ? error.setting : 'ssh_host';

@@ -1,5 +1,15 @@
 import { EVENT_ID, getScalarValue, SCALAR_STYLE, type Event, type ScalarEvent } from 'js-yaml';
-import { lineAt, MAX_DEPTH, NOT_A_TEMPLATE, parse, TOO_DEEP, type Parsed } from './parse.ts';
+import { namesASecret } from '../driver/secret.ts';
+import {
+  BYTES_A_VALUE,
+  lineAt,
+  MAX_DEPTH,
+  NOT_A_TEMPLATE,
+  parse,
+  reserve,
+  TOO_DEEP,
+  type Parsed,
+} from './parse.ts';
 import { resolvePlain, resolveTagged } from './scalars.ts';
 import {
   identityOf,
@@ -17,13 +27,21 @@ import {
 } from './tree.ts';
 
 const MAX_VALUES = 1_000_000;
+/** Nearly the longest string that Node can make. */
+const MAX_CHARACTERS = 500_000_000;
+/** Text with many escapes or lines is put together from as many pieces. */
+const BYTES_A_CHARACTER = 24;
+const COPIES_OF_TEXT = 3;
 const BAD_TAG =
   'this tag is not supported, or does not fit its value; if the ! is part of the text, put it in quotes';
+const CUT_SECRET =
+  'between braces a comma ends this value, and what follows it has no colon; put the whole value in quotes';
 
 /** An anchored node, with what each use of it adds to the document. */
 interface Anchored {
   readonly node: Node;
   readonly values: number;
+  readonly characters: number;
   readonly height: number;
 }
 
@@ -34,6 +52,7 @@ class TreeBuilder {
   #next = 0;
   #offset = 0;
   #values = 0;
+  #characters = 0;
   #deepest = 0;
 
   constructor(parsed: Parsed) {
@@ -51,6 +70,8 @@ class TreeBuilder {
         found = node;
       }
     }
+    // What aliases stand for is spelt out when it is shown or sent.
+    if (found) reserve(this.#characters * COPIES_OF_TEXT, found);
     return found;
   }
 
@@ -71,6 +92,7 @@ class TreeBuilder {
   }
 
   #count(values: number, depth: number, place: Place): void {
+    reserve(BYTES_A_VALUE, place);
     this.#values += values;
     this.#deepest = Math.max(this.#deepest, depth);
     if (depth > MAX_DEPTH) throw new YamlError(place, TOO_DEEP);
@@ -91,12 +113,13 @@ class TreeBuilder {
     const anchor = text.slice(event.anchorStart, event.anchorEnd);
     if (event.type === EVENT_ID.ALIAS) return this.#alias(anchor, this.#place(event.anchorStart - 1), depth);
 
-    const [valuesBefore, deepestBefore] = [this.#values, this.#deepest];
+    const [valuesBefore, charactersBefore, deepestBefore] = [this.#values, this.#characters, this.#deepest];
     this.#deepest = depth;
     const tag = text.slice(event.tagStart, event.tagEnd);
     let node: Node;
     if (event.type === EVENT_ID.SCALAR) {
       node = this.#scalar(event, tag);
+      this.#characters += node.text.length;
       this.#count(isKey ? 0 : 1, depth, node);
     } else {
       const place = this.#place(event.start);
@@ -106,7 +129,12 @@ class TreeBuilder {
         event.type === EVENT_ID.SEQUENCE ? this.#list(place, depth + 1) : this.#mapping(place, depth + 1);
     }
     if (anchor !== '')
-      this.#anchors.set(anchor, { node, values: this.#values - valuesBefore, height: this.#deepest - depth });
+      this.#anchors.set(anchor, {
+        node,
+        values: this.#values - valuesBefore,
+        characters: this.#characters - charactersBefore,
+        height: this.#deepest - depth,
+      });
     this.#deepest = Math.max(this.#deepest, deepestBefore);
     return node;
   }
@@ -120,12 +148,19 @@ class TreeBuilder {
       );
     }
     this.#count(anchored.values, depth + anchored.height, place);
+    this.#characters += anchored.characters;
+    if (this.#characters > MAX_CHARACTERS)
+      throw new YamlError(
+        place,
+        'this file holds more than the limit of 500,000,000 characters, counting each use of an alias',
+      );
     return anchored.node;
   }
 
   #scalar(event: ScalarEvent, tag: string): ScalarNode {
     const quoted = event.style === SCALAR_STYLE.SINGLE_QUOTED || event.style === SCALAR_STYLE.DOUBLE_QUOTED;
     const { source, offset } = this.#place(event.valueStart - (quoted ? 1 : 0));
+    reserve((event.valueEnd - event.valueStart) * BYTES_A_CHARACTER, { source, offset });
     const text = getScalarValue(this.#parsed.text, event);
     const untagged = event.style === SCALAR_STYLE.PLAIN ? resolvePlain(text) : text;
     const value = tag === '' ? untagged : resolveTagged(tag, text);
@@ -159,6 +194,14 @@ class TreeBuilder {
     return key;
   }
 
+  /** In `{password: a,b}` the password is `a`, and the rest of it would be shown as a key. */
+  #isCutSecret({ key, value }: Entry, next: ScalarNode): boolean {
+    if (value.kind !== 'scalar' || value.value === null || typeof value.value === 'boolean') return false;
+    if (!namesASecret(key.text) || !this.#isBare(value, value.text)) return false;
+    const end = (next.offset ?? 0) + next.text.length;
+    return this.#isBare(next, next.text) && /^\s*[,}#]/.test(this.#parsed.text.slice(end));
+  }
+
   #list({ source, offset }: Place, depth: number): Node {
     const items: Node[] = [];
     while (!this.#ended()) items.push(this.#value(depth));
@@ -168,9 +211,13 @@ class TreeBuilder {
   #mapping(place: Place, depth: number): MappingNode {
     const own = new Map<string, Entry>();
     const sources: Node[] = [];
+    let previous: Entry | undefined;
     while (!this.#ended()) {
       const key = this.#key(depth);
       const value = this.#value(depth);
+      if (previous && isNull(value) && this.#isCutSecret(previous, key))
+        throw new YamlError(previous.value, CUT_SECRET);
+      previous = { key, value };
       if (!this.#isBare(key, '<<')) addOnce(own, { key, value });
       else if (value.kind === 'list') for (const item of value.items.toReversed()) sources.push(item);
       else sources.push(value);

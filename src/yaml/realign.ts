@@ -4,8 +4,10 @@
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'`;
 /** Indentation and dashes, then perhaps a key, then perhaps an anchor or a tag. */
 const LEAD = new RegExp(
-  String.raw`^( *(?:[-?](?: +|$))*)((?:${QUOTED}|[^\s#"'[{|>](?:(?!\s#).)*?)[ \t]*:(?:[ \t]+|$))?(?:[&!]\S*(?:[ \t]+|$))*`,
+  String.raw`^( *(?:[-?](?: +|$))*)((?:${QUOTED}|[^\s#"'[{|>](?:(?!\s#).)*?)(?<![ \t])[ \t]*:(?:[ \t]+|$))?(?:[&!]\S*(?:[ \t]+|$))*`,
 );
+/** Salt's parser gives up on a key after 1,024 characters. */
+const LONGEST_LEAD = 4096;
 
 /** Follows one bracketed or quoted value across lines. */
 class OpenValue {
@@ -66,7 +68,7 @@ export function realign(text: string): Realigned {
   let parent = -1;
   for (let row = 0; row < lines.length; row++) {
     const line = lines[row] ?? '';
-    const [lead = '', dashes = '', key] = LEAD.exec(line) ?? [];
+    const [lead = '', dashes = '', key] = LEAD.exec(line.slice(0, LONGEST_LEAD)) ?? [];
     if (key !== undefined) parent = dashes.length;
     else if (dashes.trim() !== '') parent = dashes.trimEnd().length - 1;
     const first = line.charAt(lead.length);

@@ -8,12 +8,16 @@ export interface Position {
 /** For text that a template rendered: where the character at a position was written. */
 export type Origin = (position: Position) => Place | undefined;
 
-export function lineStartsOf(text: string): number[] {
-  return [0, ...Array.from(text.matchAll(/\n/g), (end) => end.index + 1)];
+export function lineStartsOf(text: string): Uint32Array {
+  let count = 1;
+  for (let end = text.indexOf('\n'); end >= 0; end = text.indexOf('\n', end + 1)) count++;
+  const starts = new Uint32Array(count);
+  for (let line = 1, start = 0; line < count; line++) starts[line] = start = text.indexOf('\n', start) + 1;
+  return starts;
 }
 
 /** The index of the last of some rising offsets that is not past `offset`. */
-export function lastAtOrBefore(offset: number, starts: readonly number[]): number {
+export function lastAtOrBefore(offset: number, starts: ArrayLike<number>): number {
   let [low, high] = [0, starts.length];
   while (high - low > 1) {
     const middle = (low + high) >> 1;
@@ -29,7 +33,7 @@ export class Source {
   readonly origin: Origin | undefined;
   readonly #text: string;
   readonly #padding: ReadonlyMap<number, number>;
-  #lineStarts: number[] | undefined;
+  #lineStarts: Uint32Array | undefined;
 
   /** `padding` is the number of spaces that were added to the start of a line before parsing. */
   constructor(path: string, text: string, padding: ReadonlyMap<number, number> = new Map(), origin?: Origin) {

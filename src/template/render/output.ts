@@ -11,7 +11,7 @@ export class Output {
   readonly #verbatim: boolean[] = [];
   #length = 0;
   #whole: string | undefined;
-  #lineStarts: number[] | undefined;
+  #lineStarts: Uint32Array | undefined;
 
   get text(): string {
     return (this.#whole ??= this.#texts.join(''));

@@ -106,7 +106,8 @@ class Lexer {
   }
 
   #newlines(text: string): string {
-    return text.replaceAll('\n', this.#syntax.newline_sequence);
+    const { newline_sequence: wanted } = this.#syntax;
+    return wanted === '\n' ? text : text.replaceAll('\n', wanted);
   }
 
   /** The text up to a tag. A `sign` of `-` takes the space before the tag, and `+` always keeps it. */
