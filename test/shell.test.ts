@@ -1,23 +1,33 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { encodeCode } from '../src/deploy/shell-protocol.ts';
 import { quote } from '../src/driver/shell.ts';
 import { awkwardText } from './support/awkward.ts';
+import { fuzzing } from './support/fuzz.ts';
 
-const words = fc.sample(awkwardText, { seed: 1, numRuns: 1000 });
+const words = fc.sample(awkwardText, fuzzing(1000));
 const code = `printf '%s\\0' ${words.map(quote).join(' ')}`;
 
-test('a real shell reads each quoted word back as it was', () => {
-  expect(execFileSync('/bin/sh', { input: code }).toString().split('\0')).toEqual([...words, '']);
-});
+// What /bin/sh is on Debian, on Red Hat and on Alpine. The lab installs those that are missing.
+const shells = [['sh'], ['dash'], ['bash', '--posix'], ['busybox', 'sh']].filter(
+  ([program]) => program === 'sh' || spawnSync(program, ['-c', ':']).error === undefined,
+);
 
-test('code survives its journey as one line of ASCII', () => {
-  const line = encodeCode(code);
-  expect(line).toMatch(/^[ -~]+$/);
-  expect(
-    execFileSync('/bin/sh', ['-c', 'IFS= read -r line; printf %b "$line"'], {
-      input: `${line}\n`,
-    }).toString(),
-  ).toBe(code);
-});
+describe.each(shells.map(([program, ...options]) => ({ program, options })))(
+  '$program',
+  ({ program, options }) => {
+    const run = (args, input) =>
+      execFileSync(program, [...options, ...args], { input, maxBuffer: Infinity }).toString();
+
+    test('reads each quoted word back as it was', () => {
+      expect(run([], code).split('\0')).toEqual([...words, '']);
+    });
+
+    test('gets code back from one line of ASCII', () => {
+      const line = encodeCode(code);
+      expect(line).toMatch(/^[ -~]+$/);
+      expect(run(['-c', 'IFS= read -r line; printf %b "$line"'], `${line}\n`)).toBe(code);
+    });
+  },
+);

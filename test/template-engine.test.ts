@@ -5,6 +5,8 @@ import { describe, expect, test } from 'vitest';
 import { Redactor, Secret } from '../src/driver/secret.ts';
 import { SALT } from '../src/template/library/library.ts';
 import { VARIABLES } from './support/expression-maker.ts';
+import { fuzzing } from './support/fuzz.ts';
+import { mutantsOf } from './support/mutants.ts';
 import { ROOT, Site } from './support/site.ts';
 import { TemplateMaker } from './support/template-maker.ts';
 import { render } from './support/templates.ts';
@@ -141,17 +143,27 @@ describe('whatever the template', () => {
       fc.constantFrom('', ' '),
       fc.constantFrom('', ' }}', ' %}'),
     );
+    const { context, files, cases } = fixture('jinja.json');
+    const real = [
+      ...Object.values(cases).map(({ template }) => template),
+      ...Object.keys(fixture('salt-filters.expected.json')),
+    ];
+    const texts = fc.oneof(
+      soup.map(([start, pieces, gap, end]) => start + pieces.join(gap) + end),
+      mutantsOf(real, piece),
+    );
+    const given = { variables: { ...VARIABLES, ...context }, roots: [new Site(files).dir] };
     fc.assert(
-      fc.property(soup, ([start, pieces, gap, end]) => {
-        const { output, error } = render(start + pieces.join(gap) + end, { variables: VARIABLES });
-        expect(output !== undefined || LOCATED.test(error)).toBe(true);
+      fc.property(texts, (text) => {
+        const { output, error } = render(text, given);
+        expect(output !== undefined || /^\S+:\d+:\d+: /.test(error)).toBe(true);
       }),
-      { seed: 1, numRuns: 5000 },
+      fuzzing(8000),
     );
   });
 
   test('no filter or test crashes on any arguments, or puts a secret in its error', () => {
-    const maker = new TemplateMaker(1);
+    const maker = new TemplateMaker(fuzzing().seed);
     const uses = [
       ...[...SALT.filters.keys()].map((name) => `| ${name}`),
       ...[...SALT.tests.keys()].filter((name) => /\w/.test(name)).map((name) => `is ${name}`),

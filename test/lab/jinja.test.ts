@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { VARIABLES } from '../support/expression-maker.ts';
+import { fuzzing } from '../support/fuzz.ts';
 import { Site } from '../support/site.ts';
 import { FILES, TemplateMaker } from '../support/template-maker.ts';
 import { render } from '../support/templates.ts';
 import { execute } from './lab.ts';
 
-const COUNT = Number(process.env.JINJA_CASES ?? 2000);
-const SEED = Number(process.env.JINJA_SEED ?? 1);
+const { numRuns: COUNT, seed: SEED } = fuzzing(2000);
 
 test(
   `${COUNT} generated templates render as in Jinja2, or stop; and few stop`,

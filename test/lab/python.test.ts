@@ -7,6 +7,7 @@ import { literal } from '../../src/output/python.ts';
 import { txt } from '../../src/output/txt.ts';
 import { writeYaml } from '../../src/yaml/write.ts';
 import { awkwardText } from '../support/awkward.ts';
+import { fuzzing } from '../support/fuzz.ts';
 import { execute } from './lab.ts';
 
 // Salt writes with libyaml and Python's json, and reads with PyYAML. Debian's copies are the judges here.
@@ -40,7 +41,7 @@ const { mapping } = fc.letrec((tie) => ({
 }));
 
 test('YAML and JSON come out byte for byte as Python writes them, and the YAML reads back with every type intact', async () => {
-  const cases = fc.sample(fc.tuple(mapping, fc.constantFrom(2, 2, 4, 0, 9, -1)), { seed: 1, numRuns: 3000 });
+  const cases = fc.sample(fc.tuple(mapping, fc.constantFrom(2, 2, 4, 0, 9, -1)), fuzzing(3000));
   const input = cases.map(([data, indent]) => [json(data, -1, false), writeYaml(data, indent), indent]);
   const verdicts = JSON.parse(await execute('/usr/bin/python3', ['-c', JUDGE], JSON.stringify(input)));
   for (const [index, [data, indent]] of cases.entries()) {
@@ -63,7 +64,7 @@ json.dump([printed(*case) for case in json.load(sys.stdin.buffer)], sys.stdout)
 test('pprint, raw and txt come out as Python prints them', async () => {
   const prose = fc.array(awkwardText, { maxLength: 30, size: 'max' }).map((words) => words.join(' '));
   const document = fc.tuple(mapping, prose).map(([data, text]) => new Map([...data, ['in', [data, text]]]));
-  const cases = fc.sample(fc.tuple(document, fc.constantFrom(1, 1, 0, 4, 30)), { seed: 1, numRuns: 250 });
+  const cases = fc.sample(fc.tuple(document, fc.constantFrom(1, 1, 0, 4, 30)), fuzzing(250));
   const input = cases.map(([data, indent]) => [json(data, -1, false), indent]);
   const verdicts = JSON.parse(await execute('/usr/bin/python3', ['-c', PRINTER], JSON.stringify(input)));
   for (const [index, [data, indent]] of cases.entries())
