@@ -10,7 +10,7 @@ import { CloudError } from '../errors.ts';
 import { within } from '../time.ts';
 import { Agents, type Route } from './agents.ts';
 import { Body } from './body.ts';
-import { failureOf, Refusal } from './failures.ts';
+import { failureOf, Refusal, WireTimeout } from './failures.ts';
 import { hasThumbprint, thumbprintOf } from './thumbprints.ts';
 
 const LARGEST_REPLY_MIB = 128;
@@ -81,10 +81,12 @@ export class Http {
   async send(request: Request, signal: AbortSignal): Promise<Reply> {
     const seconds = this.#options.seconds + (request.heldSeconds ?? 0);
     const body = new Body(this.#options.largestMib ?? LARGEST_REPLY_MIB);
-    const late = (): string =>
-      body.hasBegun
+    const late = (): Error => {
+      const what = body.hasBegun
         ? `its reply did not end in ${seconds} s, after ${body.size} bytes`
         : `no answer in ${seconds} s`;
+      return new WireTimeout(`${request.url.host}: ${what}`);
+    };
     try {
       return await within({ seconds, signal, late }, async (limit) => {
         const incoming = await this.#begin(request, limit);
@@ -93,6 +95,7 @@ export class Http {
       });
     } catch (error) {
       signal.throwIfAborted();
+      if (error instanceof WireTimeout) throw error;
       if (error instanceof Refusal) throw new CloudError(`${request.url.host}: ${error.message}`);
       throw failureOf(error, request.url, this.#options.trustAdvice);
     }

@@ -19,6 +19,9 @@ export class WireError extends CloudError {
   }
 }
 
+/** The request's own deadline passed, so another try may well outlast that of the work which it is part of. */
+export class WireTimeout extends WireError {}
+
 /** What to report for a request that got no answer. A certificate that is not trusted is no `WireError`, since trying again cannot help. */
 export function failureOf(error: unknown, { host }: URL, trustAdvice: string): CloudError {
   const message = `${host}: ${messageOf(error)}`;
