@@ -16,17 +16,24 @@ export async function loopbackCertificate() {
   return { key, cert };
 }
 
+/** `reply` is `[status, body, headers]`, or a function that writes its own, or nothing to stay silent. */
+export function respond(response, reply = []) {
+  if (typeof reply === 'function') return reply(response);
+  const [status, body = '', headers] = reply;
+  if (status) response.writeHead(status, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
+}
+
 /**
- * A server on loopback. `answer` gives `[status, body, headers]`, or nothing to stay silent. As a proxy it
+ * A server on loopback. `answer` gives a reply as `respond` takes it. As a proxy it
  * notes each tunnel that it is asked for, and refuses it.
  */
 export async function serve(answer, tls) {
   const asked = [];
   const handle = async (request, response) => {
     asked.push(request.url);
-    const [status, body = '', headers] = answer(request, await text(request)) ?? [];
-    if (status)
-      response.writeHead(status, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
+    // A client may give up before its request has been read.
+    const body = await text(request).catch(() => undefined);
+    if (body !== undefined) respond(response, answer(request, body));
   };
   const server = tls ? createSecureServer(tls, handle) : createServer(handle);
   server.on('connect', (request, socket) => {
