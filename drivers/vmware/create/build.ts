@@ -1,10 +1,18 @@
-import { CloudError, sleep, type Context, type CreateContext } from 'cloudctl/driver';
+import {
+  CloudError,
+  isForSameNode,
+  keepTakenUp,
+  sleep,
+  type Context,
+  type CreateContext,
+} from 'cloudctl/driver';
 import { WireError } from 'cloudctl/driver/http';
 import type { LimitFunction } from 'p-limit';
 import { removeVm } from '../destroy.ts';
 import { encodeName } from '../inventory/names.ts';
 import { Vm } from '../inventory/vm.ts';
 import { writeMark } from '../marking.ts';
+import { coreMark } from '../marks.ts';
 import { Fault, isFault } from '../soap/faults.ts';
 import type { Login } from '../soap/login.ts';
 import type { Call, Struct } from '../soap/request.ts';
@@ -91,13 +99,12 @@ class Builder {
       return vm;
     }
     const [{ stored }, { mark }] = [vm, this.#blueprint];
-    const isAlike = (['profile', 'minion', 'unfinished', 'template'] as const).every(
-      (field) => stored?.[field] === mark[field],
-    );
+    const isAlike = isForSameNode(vm.mark, coreMark(mark)) && stored?.template === mark.template;
     if (!isAlike || !(vm.halfMade || vm.isTemplate))
       throw new CloudError(`someone else has made a VM of this name meanwhile (${vm.id})`);
     this.#context.log('info', 'taking up the VM that an earlier run began');
     this.#inherited = true;
+    keepTakenUp(this.#blueprint.name, this.#context);
     return vm;
   }
 
@@ -142,7 +149,7 @@ class Builder {
 
   /** A clone that fails in its customization, or at power-on, leaves its VM. */
   async #undo(context: Context): Promise<void | false> {
-    if (this.#inherited) throw new CloudError('an earlier run began it, so it is kept');
+    if (this.#inherited) return false;
     const [{ inventory }, made, { signal }] = [this.#vsphere, this.#made, context];
     const find = (): Promise<Vm | undefined> => {
       // This may be long after the create, and ESXi gives a deleted VM's reference to another.
