@@ -1,7 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { envelopeOf } from '../../drivers/vmware/soap/request.ts';
+import { Ref } from '../../drivers/vmware/soap/value.ts';
+import { fuzzing } from '../support/fuzz.ts';
 import { ROOT } from '../support/site.ts';
+import { anyText, isCarried } from '../vmware/texts.ts';
 import { execute, useLab } from './lab.ts';
 import { actions } from './vmware/actions.ts';
 import { cloning } from './vmware/cloning.ts';
@@ -46,6 +51,23 @@ describe('with hosts behind the clones', () => {
   const lab = useLab(DEPLOYING_HOSTS + MENDING_HOSTS);
   deploying(lab);
   mending(lab);
+});
+
+const READ_BACK = `
+import json, sys
+from xml.etree import ElementTree
+calls = (ElementTree.fromstring(text.encode())[0][0] for text in json.load(sys.stdin.buffer))
+json.dump([[field.text or '' for field in call] for call in calls], sys.stdout)
+`;
+
+test("Python's XML parser reads any text of a request as it was given", async () => {
+  const texts = fc.sample(anyText.filter(isCarried), fuzzing(1000));
+  const requests = texts.map((text) =>
+    envelopeOf({ on: new Ref('Folder', text), method: 'Try', with: { text } }),
+  );
+  expect(JSON.parse(await execute('/usr/bin/python3', ['-c', READ_BACK], JSON.stringify(requests)))).toEqual(
+    texts.map((text) => [text, text]),
+  );
 });
 
 async function problemsOf(requests) {

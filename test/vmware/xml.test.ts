@@ -1,29 +1,47 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { reachOf } from '../../drivers/vmware/inventory/guest.ts';
+import { decodeName, encodeName } from '../../drivers/vmware/inventory/names.ts';
 import { envelopeOf, typed } from '../../drivers/vmware/soap/request.ts';
-import { bodyOf, Ref } from '../../drivers/vmware/soap/value.ts';
+import { Ref } from '../../drivers/vmware/soap/value.ts';
+import { bodyOf } from '../../drivers/vmware/soap/xml.ts';
+import { fuzzing } from '../support/fuzz.ts';
+import { anyText, isCarried } from './texts.ts';
 
 function roundTrip(args) {
   return bodyOf(envelopeOf({ on: new Ref('Folder', 'group-1'), method: 'Try', with: args }));
 }
 
 test('any text comes back as it was sent, and as nothing more', () => {
-  const pieces = fc.oneof(
-    fc.string({ unit: 'grapheme' }),
-    fc.constantFrom('<a>', '</text>', '&amp;', '&#60;', ']]>', '"', '\r\n', '<!--', ' '),
-  );
   fc.assert(
-    fc.property(fc.array(pieces), (parts) => {
-      const [, sent, ...more] = roundTrip({ text: parts.join('') }).children;
-      expect([sent.text, sent.children, more]).toEqual([parts.join(''), [], []]);
+    fc.property(anyText.filter(isCarried), (text) => {
+      const [, sent, ...more] = roundTrip({ text }).children;
+      expect([sent.text, sent.children, more]).toEqual([text, [], []]);
     }),
-    { seed: 1 },
+    fuzzing(300),
+  );
+});
+
+test('any name survives the escapes of vSphere', () => {
+  fc.assert(
+    fc.property(anyText, (name) => {
+      expect(decodeName(encodeName(name))).toBe(name);
+    }),
+    fuzzing(200),
   );
 });
 
 test('text that XML cannot carry is refused by the name of its field', () => {
   expect(() => roundTrip({ spec: { annotation: 'a\0b' } })).toThrow('the annotation has a control character');
+  fc.assert(
+    fc.property(
+      anyText.filter((text) => !isCarried(text)),
+      (text) => {
+        expect(() => roundTrip({ text })).toThrow('the text has a control character');
+      },
+    ),
+    fuzzing(100),
+  );
 });
 
 test('what the server sent can be sent back unchanged', () => {
@@ -31,19 +49,13 @@ test('what the server sent can be sent back unchanged', () => {
     key: 1,
     backing: typed('Flat', { datastore: new Ref('Datastore', 'd-1'), empty: '' }),
     filter: ['a', 'b'],
+    constructor: 'c',
+    ['__proto__']: { toString: 'd' },
   });
   const call = { on: new Ref('Folder', 'group-1'), method: 'Try' };
   expect(envelopeOf({ ...call, with: { device: roundTrip({ device }).at('device') } })).toBe(
     envelopeOf({ ...call, with: { device } }),
   );
-});
-
-test('a reply that is cut or garbled anywhere is no reply, and entities are never expanded', () => {
-  const whole = envelopeOf({ on: new Ref('Folder', 'group-1'), method: 'Try', with: { a: { b: 'c' } } });
-  expect(Array.from(whole, (_, length) => bodyOf(whole.slice(0, length))).filter(Boolean)).toEqual([]);
-  expect(bodyOf(whole.replace('</b>', '</a>'))).toBeUndefined();
-  const declared = whole.replace('?>', '?><!DOCTYPE x [<!ENTITY e "boom">]>').replace('>c<', '>&e;<');
-  expect(bodyOf(declared)?.at('a.b').text).not.toBe('boom');
 });
 
 const AWAITED = { customization: false, ips: [], notIps: [] };

@@ -85,7 +85,7 @@ function networkEntry(nic: Value): [string | null, Data] {
 }
 
 export function detailsOf(name: string, props: Props): Fields {
-  const items = (path: string): Value[] => props.get(path)?.children ?? [];
+  const items = (path: string): readonly Value[] => props.get(path)?.children ?? [];
   const text = (path: string): string => props.get(path)?.text ?? UNKNOWN;
   const bytes = (field: string): Data => props.get('summary.storage')?.at(field)?.number ?? UNKNOWN;
   const devices = items('config.hardware.device');

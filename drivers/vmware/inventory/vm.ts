@@ -23,11 +23,11 @@ export const VM_PATHS = [
   ...SUMMARY_PATHS,
 ];
 
-const POWER: Readonly<Record<string, Machine['power']>> = {
-  poweredOn: 'running',
-  poweredOff: 'stopped',
-  suspended: 'stopped',
-};
+const POWER = new Map<string, Machine['power']>([
+  ['poweredOn', 'running'],
+  ['poweredOff', 'stopped'],
+  ['suspended', 'stopped'],
+]);
 
 /** The server that a VM was seen on. */
 export interface Server {
@@ -93,7 +93,7 @@ export class Vm implements Machine {
     this.handle = ref.value;
     this.isTemplate = props.get('config.template')?.flag ?? false;
     this.state = props.get('runtime.powerState')?.text ?? '';
-    this.power = (!this.isTemplate && POWER[this.state]) || 'other';
+    this.power = (!this.isTemplate && POWER.get(this.state)) || 'other';
     this.stored = markIn(props);
     this.mark = this.stored && coreMark(this.stored);
     this.isReadable = props.has('config.template');

@@ -80,7 +80,7 @@ export class Feed {
       this.#members.delete(key);
       this.#states.delete(key);
     }
-    const response = await this.login.exchange(
+    const { response } = await this.login.exchange(
       { on: this.#list, method: 'ModifyListView', with: { add, remove } },
       this.#signal,
     );

@@ -2,7 +2,8 @@ import { CloudError, type Context, type Secret } from 'cloudctl/driver';
 import { WireError, type Http, type Reply } from 'cloudctl/driver/http';
 import { Fault } from './faults.ts';
 import { envelopeOf, type Call } from './request.ts';
-import { bodyOf, Ref, type Value } from './value.ts';
+import { Ref, Value } from './value.ts';
+import { bodyOf, Malformed } from './xml.ts';
 
 /** Every supported server knows this one. After the first call, the server's own is spoken. */
 const FIRST_VERSION = '6.0';
@@ -13,14 +14,34 @@ export interface Door {
   readonly log: Context['log'];
 }
 
-function answerIn({ status, text }: Reply, { host }: URL): Value {
-  const body = bodyOf(text);
-  if (body?.name === 'Fault') throw new Fault(body.at('faultstring')?.text, body.at('detail')?.children[0]);
-  if (body && status === 200) return body;
-  const message = `${host} answered with status ${status}, and not as vSphere does`;
+/** The body of a reply, or why it has none. */
+function contentOf(text: string): Value | Malformed {
+  try {
+    return bodyOf(text);
+  } catch (error) {
+    if (error instanceof Malformed) return error;
+    throw error;
+  }
+}
+
+function answerIn({ status, text }: Reply, { method }: Call, { host }: URL): Value {
+  const body = contentOf(text);
+  if (body instanceof Value) {
+    if (body.name === 'Fault') throw new Fault(body.at('faultstring')?.text, body.at('detail')?.children[0]);
+    // An answer to another question has none of what was asked for, and would pass for an empty one.
+    if (status === 200 && body.name === `${method}Response`) return body;
+  }
+  const reason = body instanceof Malformed ? body.message : `it is a <${body.name.slice(0, 100)}>`;
+  const message = `${host} answered ${method} with status ${status}, and not as vSphere does (${reason})`;
   // The proxy in front of vCenter also answers so when it has passed the request on, and lost the reply.
   if (status === 200 || status === 429 || status >= 500) throw new WireError(message, status === 429);
   throw new CloudError(`${message}; check url, port and protocol`);
+}
+
+export interface Answer {
+  /** The whole response, for a method that returns several values. */
+  readonly response: Value;
+  readonly bytes: number;
 }
 
 /** One login. Views and collectors belong to it, and end with it. */
@@ -65,8 +86,8 @@ export class Login {
     return ref;
   }
 
-  /** One try. Resolves to the whole response, for a method that returns several values. */
-  async exchange(call: Call, signal: AbortSignal, heldSeconds: number = 0): Promise<Value> {
+  /** One try. */
+  async exchange(call: Call, signal: AbortSignal, heldSeconds: number = 0): Promise<Answer> {
     const { http, endpoint: url, log } = this.#door;
     const headers = {
       'content-type': 'text/xml; charset=utf-8',
@@ -86,11 +107,11 @@ export class Login {
     // A balancer in front of vCenter may add a cookie of its own.
     for (const [cookie = ''] of reply.headers['set-cookie']?.map((line) => line.split(';')) ?? [])
       this.#cookies = [...this.#cookies.filter((old) => old.split('=')[0] !== cookie.split('=')[0]), cookie];
-    return answerIn(reply, url);
+    return { response: answerIn(reply, call, url), bytes: reply.bytes.length };
   }
 
   async call(call: Call, signal: AbortSignal, heldSeconds?: number): Promise<Value | undefined> {
-    return (await this.exchange(call, signal, heldSeconds)).at('returnval');
+    return (await this.exchange(call, signal, heldSeconds)).response.at('returnval');
   }
 
   /** For a method that returns an object. */

@@ -1,18 +1,24 @@
-import { CloudError, Memo } from 'cloudctl/driver';
+import { CloudError, Memo, Paging } from 'cloudctl/driver';
 import { WireError } from 'cloudctl/driver/http';
 import { Fault, isFault } from './faults.ts';
 import type { Login } from './login.ts';
-import { typed, type Struct } from './request.ts';
+import { typed, type Call, type Struct } from './request.ts';
 import type { Session } from './session.ts';
 import type { Ref, Value } from './value.ts';
 
 const PAGE_SIZE = 1000;
+/** Any of vSphere's types may have these. */
+const DYNAMIC = ['dynamicType', 'dynamicProperty'];
+const PAGE_FIELDS = ['objects', 'token', ...DYNAMIC];
+const OBJECT_FIELDS = ['propSet', 'obj', 'missingSet', ...DYNAMIC];
 
 /** By path. One that is unset, or that the user may not read, is absent. */
 export type Props = ReadonlyMap<string, Value>;
 
 /** The property paths to fetch, by type of object. */
 export type Paths = Readonly<Record<string, readonly string[]>>;
+
+type Reader = Pick<Session, 'read' | 'lifetime'>;
 
 export interface Found {
   readonly ref: Ref;
@@ -41,41 +47,66 @@ export function faultsIn(content: Value): Fault[] {
   return faults;
 }
 
+function misshapen(what: string): CloudError {
+  return new CloudError(`vSphere's list of objects cannot be read: ${what}`);
+}
+
+/** Anything else in its place might be the objects, which would then be taken not to exist. */
+function checkHoldsOnly({ name, text, children }: Value, fields: readonly string[]): void {
+  const stray = children.find((child) => !fields.includes(child.name));
+  if (stray || text.trim() !== '')
+    throw misshapen(`its <${name}> holds ${stray ? `a <${stray.name.slice(0, 100)}>` : 'text'}`);
+}
+
 function foundIn(content: Value): Found[] {
-  const ref = content.at('obj')?.ref;
   const deletedMeanwhile = faultsIn(content).some((fault) => isFault(fault, 'ManagedObjectNotFound'));
+  if (deletedMeanwhile) return [];
+  checkHoldsOnly(content, OBJECT_FIELDS);
+  const [obj, another] = content.all('obj');
+  const ref = another ? undefined : obj?.ref;
+  if (!ref?.value) throw misshapen('an object has no reference of its own');
   const props = new Map<string, Value>();
   for (const property of content.all('propSet')) {
     const [name, value] = property.children;
     if (name && value) props.set(name.text, value);
   }
-  return ref && !deletedMeanwhile ? [{ ref, props }] : [];
+  return [{ ref, props }];
+}
+
+/** Only the first reply may lack a page, which says that there are no objects. */
+function pageIn(response: Value, isFirst: boolean): Value | undefined {
+  checkHoldsOnly(response, ['returnval']);
+  const [page, another] = response.children;
+  if (another || !(page || isFirst)) throw misshapen(`a reply has ${another ? 'two pages' : 'no page'}`);
+  if (page) checkHoldsOnly(page, PAGE_FIELDS);
+  return page;
 }
 
 async function retrieve(login: Login, specSet: Struct, signal: AbortSignal): Promise<Found[]> {
   const on = login.service('propertyCollector');
   const found = new Map<string, Found>();
-  let page = await login.call(
-    { on, method: 'RetrievePropertiesEx', with: { specSet, options: { maxObjects: PAGE_SIZE } } },
-    signal,
-  );
-  for (let idle = 0; ;) {
+  const paging = new Paging("vSphere's objects");
+  const first = { on, method: 'RetrievePropertiesEx', with: { specSet, options: { maxObjects: PAGE_SIZE } } };
+  for (let call: Call = first; ;) {
+    const { response, bytes } = await login.exchange(call, signal);
+    const page = pageIn(response, call === first);
     const before = found.size;
     for (const one of page?.all('objects').flatMap(foundIn) ?? []) found.set(one.ref.key, one);
-    const token = page?.at('token')?.text;
+    const [token, another] = page?.all('token').map(({ text }) => text) ?? [];
+    if (another !== undefined) throw misshapen('a page has two tokens');
     if (!token) return [...found.values()];
-    idle = found.size === before ? idle + 1 : 0;
-    if (idle === 10) throw new CloudError('vSphere keeps offering another page, with nothing new on it');
-    page = await login.call({ on, method: 'ContinueRetrievePropertiesEx', with: { token } }, signal);
+    // A token names a retrieval and not always a place in it, so it may come again as long as new objects do.
+    paging.turn(`${found.size} ${token}`, { items: found.size - before, bytes });
+    call = { on, method: 'ContinueRetrievePropertiesEx', with: { token } };
   }
 }
 
 /** Reads properties with the property collector. */
 export class Properties {
-  readonly #session: Session;
+  readonly #session: Reader;
   readonly #views = new WeakMap<Login, Memo<string, Ref>>();
 
-  constructor(session: Session) {
+  constructor(session: Reader) {
     this.#session = session;
   }
 

@@ -27,10 +27,16 @@ export function typed(type: string | undefined, content: Struct | string = {}): 
 
 /** A copy of what the server sent, with other values for some of the fields that it has. */
 export function edited(original: Value, changes: Struct): Typed {
-  const names = new Set(original.children.map(({ name }) => name));
+  const fields = new Map<string, Value[]>();
+  for (const child of original.children) {
+    const items = fields.get(child.name) ?? [];
+    items.push(child);
+    fields.set(child.name, items);
+  }
+  const changed = new Map(Object.entries(changes));
   return typed(
     original.type,
-    Object.fromEntries(Array.from(names, (name) => [name, changes[name] ?? original.all(name)])),
+    Object.fromEntries(Array.from(fields, ([name, items]) => [name, changed.get(name) ?? items])),
   );
 }
 
@@ -38,7 +44,7 @@ const UNSENDABLE = /[^\t\n\r -\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/u;
 
 function escape(text: string, field: string): string {
   if (UNSENDABLE.test(text))
-    throw new CloudError(`the ${field} has a control character, which vSphere cannot be sent`);
+    throw new CloudError(`the ${field} has a control character, or another that XML cannot carry`);
   return text.replace(/[&<>"\r]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 

@@ -1,7 +1,7 @@
 import { abortable, backOff, CloudError, sleep, type Provider } from 'cloudctl/driver';
-import { Http, readPem, WireError } from 'cloudctl/driver/http';
+import { Http, readPem, WireError, WireTimeout } from 'cloudctl/driver/http';
 import { endpointOf, type ProviderSettings } from '../settings/provider.ts';
-import { isFault } from './faults.ts';
+import { Fault, isFault } from './faults.ts';
 import { Login, type Door } from './login.ts';
 import type { Call } from './request.ts';
 import type { Value } from './value.ts';
@@ -23,6 +23,8 @@ function doorOf(provider: Provider<ProviderSettings>): Door {
   });
   return { http, endpoint, log };
 }
+
+const LAPSED = `the login has expired, and ${MOST_TRIES} tries gave none that lasted; is a proxy dropping its cookie?`;
 
 /** A provider's one login, made on first use and again when it expires. */
 export class Session {
@@ -87,8 +89,12 @@ export class Session {
         const expired = login !== undefined && isFault(error, 'NotAuthenticated');
         if (expired && login === this.#current) [this.#pending, this.#current] = [undefined, undefined];
         const harmless = error instanceof WireError && (repeatable || error.neverSent || !login);
+        if (tries === MOST_TRIES && expired) throw new Fault(LAPSED, undefined, 'NotAuthenticated');
         if (tries === MOST_TRIES || !(expired || harmless)) throw error;
-        this.#provider.log('debug', `${error.message}; trying again`);
+        this.#provider.log(
+          error instanceof WireTimeout ? 'warning' : 'debug',
+          `${error.message}; trying again`,
+        );
         if (!expired) await sleep(backOff(tries, LONGEST_PAUSE), signal);
       }
     }

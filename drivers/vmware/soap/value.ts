@@ -1,5 +1,3 @@
-import { Parser } from 'saxen';
-
 /** Names a managed object. */
 export class Ref {
   readonly type: string;
@@ -15,6 +13,8 @@ export class Ref {
   }
 }
 
+const NO_CHILDREN: readonly Value[] = [];
+
 /** An element of a reply. It can be sent back as it came, which is how devices and stored specs keep what we do not know of. */
 export class Value {
   readonly name: string;
@@ -23,12 +23,12 @@ export class Value {
   readonly #refersTo: string | undefined;
   text = '';
   /** Its fields, or the items of a property that is an array. */
-  readonly children: Value[] = [];
+  children = NO_CHILDREN;
 
-  constructor(tag: string, attributes: Readonly<Record<string, string>>) {
-    this.name = tag.slice(tag.indexOf(':') + 1);
-    this.#refersTo = attributes['type'];
-    for (const name in attributes) if (name.endsWith(':type')) this.type = attributes[name];
+  constructor(name: string, type: string | undefined, refersTo: string | undefined) {
+    this.name = name;
+    this.type = type;
+    this.#refersTo = refersTo;
   }
 
   get number(): number {
@@ -55,43 +55,4 @@ export class Value {
     const field = this.children.find((child) => child.name === name);
     return dot < 0 ? field : field?.at(path.slice(dot + 1));
   }
-}
-
-const NAMED: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
-
-/** The library's own decoder cuts a character beyond 16 bits short. */
-function decode(text: string): string {
-  if (!text.includes('&')) return text;
-  return text.replace(
-    /&(?:#(x[\da-fA-F]+|\d+)|(amp|lt|gt|quot|apos));/g,
-    (whole, code?: string, name: string = '') =>
-      code === undefined ? (NAMED[name] ?? whole) : String.fromCodePoint(Number(`0${code}`)),
-  );
-}
-
-/**
- * What is in the body of a SOAP envelope, or `undefined` if the text is no such thing. A DTD is never
- * read. Characters that XML forbids are let through: vSphere passes on whatever a guest or an operator
- * typed, and one such note must not blank a listing.
- */
-export function bodyOf(text: string): Value | undefined {
-  const document = new Value('', {});
-  const above: Value[] = [];
-  let current = document;
-  const parser = new Parser();
-  parser.on('openTag', (tag, attributes) => {
-    const value = new Value(tag, attributes() || {});
-    current.children.push(value);
-    above.push(current);
-    current = value;
-  });
-  parser.on('text', (part) => void (current.text += decode(part)));
-  parser.on('cdata', (part) => void (current.text += part));
-  parser.on('closeTag', () => void (current = above.pop() ?? document));
-  try {
-    parser.parse(text);
-  } catch {
-    return undefined;
-  }
-  return document.at('Envelope.Body')?.children[0];
 }

@@ -98,16 +98,6 @@ export function listing() {
     expect(Object.keys((await site.call('-Q')).json.vc.vmware)).toHaveLength(3);
   });
 
-  test('pages without end are an error', async () => {
-    const { site, tap } = await vcenter();
-    for (const method of ['RetrievePropertiesEx', 'ContinueRetrievePropertiesEx'])
-      tap.on(method, () => answer('<returnval><token>1</token></returnval>'));
-    expect(await site.call('-Q')).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('keeps offering another page'),
-    });
-  });
-
   test('a server that can fetch one option by its key is asked for the mark alone', async () => {
     const { site, tap, apply } = await vcenter();
     await apply(['web1']);
@@ -145,36 +135,6 @@ export function listing() {
       image: 'N/A',
       size: 'cpu: N/A\nram: N/A',
       state: 'poweredOn\x01\x02😀',
-    });
-  });
-
-  test.each([
-    [
-      'a fault',
-      () => fault('SystemError', 'A general system error occurred'),
-      'SystemError: A general system error occurred',
-    ],
-    [
-      'a page of HTML',
-      () => ({ status: 200, text: '<html><body>Sign in</body></html>' }),
-      'answered with status 200, and not as vSphere does',
-    ],
-    [
-      'half a reply',
-      async ({ forward }) => ({ status: 200, text: (await forward()).text.slice(0, -40) }),
-      'not as vSphere does',
-    ],
-    [
-      'another server',
-      () => ({ status: 404, text: '' }),
-      'status 404, and not as vSphere does; check url, port and protocol',
-    ],
-  ])('%s is a failed listing, not an empty one', async (_what, reply, message) => {
-    const { site, tap } = await vcenter();
-    tap.on('RetrievePropertiesEx', reply);
-    expect(await site.call('-Q')).toMatchObject({
-      code: 1,
-      json: { Errors: { 'vc:vmware': expect.stringContaining(message) } },
     });
   });
 

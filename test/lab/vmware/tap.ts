@@ -3,26 +3,16 @@ import { createServer } from 'node:http';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import { bodyOf } from '../../../drivers/vmware/soap/value.ts';
+import { bodyOf } from '../../../drivers/vmware/soap/xml.ts';
+import { envelope } from '../../vmware/replies.ts';
+
+export { answer, fault } from '../../vmware/replies.ts';
 
 /** Every request that cloudctl has sent through any tap. */
 export const sent = new Set();
 
-export function envelope(body) {
-  return `<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/" xmlns:xsd="http://www.w3.org/2001/XMLSchema" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><s:Body>${body}</s:Body></s:Envelope>`;
-}
-
 export function callOf(method, type, id, args = '') {
   return envelope(`<${method} xmlns="urn:vim25"><_this type="${type}">${id}</_this>${args}</${method}>`);
-}
-
-export function answer(content = '') {
-  return { status: 200, text: envelope(`<Response xmlns="urn:vim25">${content}</Response>`) };
-}
-
-export function fault(type, message, detail = '') {
-  const parts = `<faultstring>${message}</faultstring><detail><${type}Fault xsi:type="${type}">${detail}</${type}Fault></detail>`;
-  return { status: 500, text: envelope(`<s:Fault><faultcode>ServerFaultCode</faultcode>${parts}</s:Fault>`) };
 }
 
 /** A request as plain data: a field that repeats is a list, a reference is its id, and `$` is the `xsi:type`. */
@@ -114,8 +104,10 @@ export class Tap {
     const rule = this.#rules.find(({ method, times }) => method === call.method && times > 0);
     if (rule) rule.times--;
     const reply = await (rule ? rule.handle(call) : call.forward());
-    if (reply === 'cut') outgoing.destroy();
-    else
-      outgoing.writeHead(reply.status, reply.cookies ? { 'set-cookie': reply.cookies } : {}).end(reply.text);
+    if (reply === 'cut') return void outgoing.destroy();
+    // What a rule has made up, or has got by asking something else, answers this call.
+    outgoing
+      .writeHead(reply.status, reply.cookies ? { 'set-cookie': reply.cookies } : {})
+      .end(rule ? reply.text.replace(/(?<=<\/?)\w*Response\b/g, `${call.method}Response`) : reply.text);
   }
 }

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
-import { bodyOf } from '../../../drivers/vmware/soap/value.ts';
+import { bodyOf } from '../../../drivers/vmware/soap/xml.ts';
 import { Site, temporaryDirectory } from '../../support/site.ts';
 import { callOf, plain, Tap } from './tap.ts';
 
