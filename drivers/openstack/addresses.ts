@@ -19,9 +19,11 @@ export function isPublic(ip: string, network: string, roles: readonly NetworkRol
 }
 
 function listed(server: Server, type: 'fixed' | 'floating'): { ip: string; network: string }[] {
-  return Object.entries(server.addresses).flatMap(([network, addresses]) =>
-    addresses.filter((each) => each['OS-EXT-IPS:type'] === type).map(({ addr }) => ({ ip: addr, network })),
-  );
+  const found = [];
+  for (const [network, addresses] of Object.entries(server.addresses))
+    for (const each of addresses)
+      if (each['OS-EXT-IPS:type'] === type) found.push({ ip: each.addr, network });
+  return found;
 }
 
 /** The floating IPs that Nova believes the server to have. */
@@ -30,9 +32,10 @@ export function floatingByNova(server: Server): string[] {
 }
 
 export function fixedAddresses(server: Server, roles: readonly NetworkRole[]): Address[] {
-  return listed(server, 'fixed').map((address) => ({
-    ...address,
-    kinds: [isPublic(address.ip, address.network, roles) ? 'public' : 'private', 'fixed'],
+  return listed(server, 'fixed').map(({ ip, network }) => ({
+    ip,
+    network,
+    kinds: [isPublic(ip, network, roles) ? 'public' : 'private', 'fixed'],
   }));
 }
 
@@ -50,5 +53,8 @@ export function addressesOf(
     })),
     ...listed(server, 'floating').filter(({ ip }) => !known.has(ip)),
   ];
-  return [...floating.map((address): Address => ({ ...address, kinds: ['public', 'floating'] })), ...fixed];
+  return [
+    ...floating.map(({ ip, network }): Address => ({ ip, network, kinds: ['public', 'floating'] })),
+    ...fixed,
+  ];
 }

@@ -8,7 +8,7 @@ import type { Services } from './services.ts';
 
 // Joins servers with what the other services know of them. No request is made for each server of a listing.
 
-type Extras = (server: Server) => Pick<Facts, 'securityGroups' | 'volumes'>;
+type Extras = (server: Server) => Facts['extras'];
 
 /** The servers themselves are known, so another service's failure only makes their description poorer. */
 async function orElse<T>(lack: string, work: Promise<T>, context: Context): Promise<T | undefined> {
@@ -65,12 +65,11 @@ async function extrasOf({ api }: Services, servers: readonly Server[], context: 
   ]);
   const volumeById = new Map(volumes?.map((volume) => [volume.id, volume]));
   // Nova gives only names, which need not be unique.
-  const groupNamed = (name: string): Named | undefined => {
-    const [group, other] = groups?.filter((candidate) => candidate.name === name) ?? [];
-    return other ? undefined : group;
-  };
+  const groupByName = new Map<string, Named | undefined>();
+  for (const group of groups ?? [])
+    groupByName.set(group.name, groupByName.has(group.name) ? undefined : group);
   return (server) => ({
-    securityGroups: server.security_groups.map((group) => groupNamed(group.name) ?? group),
+    securityGroups: server.security_groups.map((group) => groupByName.get(group.name) ?? group),
     volumes: attachedTo(server).map((attachment) => ({ ...volumeById.get(attachment.id), ...attachment })),
   });
 }
@@ -93,8 +92,8 @@ async function describer(
   return (server, extras) => {
     const { flavor, image } = server;
     return machineOf(server, {
-      ...place,
-      ...extras?.(server),
+      place,
+      extras: extras?.(server),
       addresses: addressesOf(server, floatingOf?.(server) ?? { own: [], known: new Set() }, account.networks),
       image: images?.get(image?.id ?? '') || (image?.id ?? ''),
       size: flavor.original_name ?? flavors.find(({ id }) => id === flavor.id)?.name ?? flavor.id ?? '',

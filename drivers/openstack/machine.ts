@@ -7,12 +7,9 @@ export interface Facts {
   readonly addresses: readonly Address[];
   readonly image: string;
   readonly size: string;
-  readonly cloud: string;
-  readonly region: string;
-  readonly project: Fields;
+  readonly place: { readonly cloud: string; readonly region: string; readonly project: Fields };
   /** Whole records in place of Nova's names and ids, where they were asked for. */
-  readonly securityGroups?: Data | undefined;
-  readonly volumes?: Data | undefined;
+  readonly extras: { readonly securityGroups: Data; readonly volumes: Data } | undefined;
 }
 
 /** salt-cloud's names for fields of Nova's. */
@@ -40,7 +37,8 @@ function firstOf({ addresses }: Facts, kind: 'public' | 'private', family: 4 | 6
 
 function detailsOf(server: Server, facts: Facts): Fields {
   const shown = Object.entries(server).filter(([name]) => !UNSHOWN.has(name));
-  const { cloud, region, project, addresses } = facts;
+  const { addresses, extras } = facts;
+  const { cloud, region, project } = facts.place;
   const byNetwork = Object.keys(server.addresses).map((name): [string, string[]] => [
     name,
     addresses.filter(({ network }) => network === name).map(({ ip }) => ip),
@@ -56,8 +54,8 @@ function detailsOf(server: Server, facts: Facts): Fields {
     has_config_drive: Boolean(server['config_drive']),
     networks: new Map(byNetwork),
     properties: Object.fromEntries(shown.filter(([name]) => name.includes(':'))),
-    security_groups: facts.securityGroups ?? server.security_groups,
-    volumes: facts.volumes ?? server['os-extended-volumes:volumes_attached'],
+    security_groups: extras?.securityGroups ?? server.security_groups,
+    volumes: extras?.volumes ?? server['os-extended-volumes:volumes_attached'],
     public_v4: firstOf(facts, 'public', 4),
     public_v6: firstOf(facts, 'public', 6),
     private_v4: firstOf(facts, 'private', 4),

@@ -8,8 +8,6 @@ const floating = (addr) => ({ addr, 'OS-EXT-IPS:type': 'floating' });
 test.each([
   ['links back to itself', { servers: [serverNamed('a')], servers_links: next('a') }, 'does not end'],
   ['links without a marker', { servers: [], servers_links: next('') }, 'without a marker'],
-  ['is a login page', '<html>Sign in</html>', 'is not what OpenStack sends'],
-  ['lacks its list', {}, 'is not what OpenStack sends'],
   [
     'has a stub from a cell that is down',
     { servers: [{ id: 's1', status: 'UNKNOWN' }] },

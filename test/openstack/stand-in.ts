@@ -5,6 +5,7 @@ import { createServer as createSecureServer } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { onTestFinished, vi } from 'vitest';
 import { Site } from '../support/site.ts';
+import { respond } from '../support/web.ts';
 
 // Just enough of OpenStack on loopback, for what the real one in test/lab cannot be made to do, or only slowly.
 
@@ -149,15 +150,17 @@ export async function standIn({ provider = {}, profile = {}, files = {}, tls } =
   };
   const serve = async (incoming, response) => {
     const line = `${incoming.method} ${incoming.url}`;
+    // A client may give up before its request has been read.
+    const sent = await text(incoming).catch(() => undefined);
+    if (sent === undefined) return;
     const request = {
       line,
       url: new URL(incoming.url, cloud.url),
       headers: incoming.headers,
-      body: JSON.parse((await text(incoming)) || 'null'),
+      body: JSON.parse(sent || 'null'),
     };
     cloud.requests.push(request);
-    const [status, body, headers] = cloud.answer(request);
-    response.writeHead(status, headers).end(typeof body === 'string' ? body : JSON.stringify(body));
+    respond(response, cloud.answer(request));
   };
   cloud.url = tls
     ? `https://${await listen(createSecureServer(tls, serve))}`

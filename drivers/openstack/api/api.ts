@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { accountOf, type Account, type Service } from '../login/account.ts';
 import type { ProviderSettings } from '../settings/provider.ts';
 import { baseOf, discoveryUrl, locationOf, missingService, negotiate, type Endpoint } from './endpoints.ts';
-import { bodyOf, hasStatus, ifPresent, jsonOf } from './errors.ts';
+import { bodyOf, hasStatus, ifPresent, jsonIn, jsonOf } from './errors.ts';
 import { Identity, type Session } from './identity.ts';
 import { Lookup } from './lookup.ts';
 import { everyPage } from './paging.ts';
@@ -87,26 +87,17 @@ export class Api {
     options: Options,
     context: Context,
   ): Promise<unknown> {
-    const endpoint = await this.#endpoint(service, context);
-    const { query = {}, microversion = endpoint.microversion, body, once } = options;
-    const url = new URL(`${endpoint.base}/${path}`);
-    for (const [name, values] of Object.entries(query))
-      for (const value of [values ?? []].flat()) url.searchParams.append(name, value);
-    const version = `2.${microversion}`;
-    const headers = {
-      ...(microversion > 0 && {
-        'openstack-api-version': `compute ${version}`,
-        'x-openstack-nova-api-version': version,
-      }),
-      ...options.headers,
-    };
-    return jsonOf((await this.#authorized({ method, url, headers, body, once }, context)).text);
+    const reply = await this.#request(service, method, path, options, context);
+    // A 202 may come with a sentence, but a 200 that is not JSON is from a proxy, which has not passed the request on.
+    return reply.status === 200 && reply.text !== ''
+      ? jsonIn(reply, `${method} ${path}`)
+      : jsonOf(reply.text);
   }
 
   list<T extends { readonly id: string }>(kind: Kind<T>, query: Query, context: Context): Promise<T[]> {
     const path = kind.detail ? `${kind.path}/detail` : kind.path;
     return everyPage(kind.many, kind.shape, (marker) =>
-      this.send(kind.service, 'GET', path, { query: { ...query, marker } }, context),
+      this.#request(kind.service, 'GET', path, { query: { ...query, marker } }, context),
     );
   }
 
@@ -123,8 +114,8 @@ export class Api {
     options: Options,
     context: Context,
   ): Promise<T> {
-    const body = await this.send(kind.service, method, path, options, context);
     const what = `${method} ${path}`;
+    const body = jsonIn(await this.#request(kind.service, method, path, options, context), what);
     const wrapper = z.record(z.string(), z.unknown());
     return bodyOf(kind.shape, kind.one === undefined ? body : bodyOf(wrapper, body, what)[kind.one], what);
   }
@@ -132,6 +123,29 @@ export class Api {
   close(): void {
     this.#over.abort(new CloudError('the run is over'));
     this.#http.close();
+  }
+
+  async #request(
+    service: Service,
+    method: string,
+    path: string,
+    options: Options,
+    context: Context,
+  ): Promise<Reply> {
+    const endpoint = await this.#endpoint(service, context);
+    const { query = {}, microversion = endpoint.microversion, body, once } = options;
+    const url = new URL(`${endpoint.base}/${path}`);
+    for (const [name, values] of Object.entries(query))
+      for (const value of [values ?? []].flat()) url.searchParams.append(name, value);
+    const version = `2.${microversion}`;
+    const headers = {
+      ...(microversion > 0 && {
+        'openstack-api-version': `compute ${version}`,
+        'x-openstack-nova-api-version': version,
+      }),
+      ...options.headers,
+    };
+    return this.#authorized({ method, url, headers, body, once }, context);
   }
 
   async #endpoint(service: Service, context: Context): Promise<Endpoint> {
@@ -146,8 +160,9 @@ export class Api {
     const session = await this.session(context);
     const location = locationOf(session, 'compute', this.account);
     if (!location) throw missingService(session, 'compute', this.account);
-    const { text } = await this.#authorized({ method: 'GET', url: discoveryUrl(location) }, context);
-    return negotiate(location, jsonOf(text), this.account.microversion);
+    const url = discoveryUrl(location);
+    const reply = await this.#authorized({ method: 'GET', url }, context);
+    return negotiate(location, jsonIn(reply, `GET ${url.href}`), this.account.microversion);
   }
 
   /** A request that got 401 had no effect, so even a create can go again with a new token. */
@@ -159,6 +174,11 @@ export class Api {
       this.#clockAhead = Date.parse(reply.headers.date ?? '') - Date.now() || 0;
       return reply;
     } catch (error) {
+      // It must not pass for the service's word that something is gone, or that there are none.
+      if (hasStatus(error, 404) && error.isForeign && ['GET', 'DELETE'].includes(call.method))
+        throw new CloudError(
+          `${error.message}; that answer is not OpenStack's, so check the endpoint and any proxy`,
+        );
       if (!renew || !hasStatus(error, 401)) throw error;
       this.#identity.discard(session);
       return this.#authorized(call, context, false);

@@ -8,10 +8,13 @@ const LONGEST_MESSAGE = 600;
 export class ApiError extends CloudError {
   override readonly name: string = 'ApiError';
   readonly status: number;
+  /** It has neither JSON nor a request id, so it is from something in front of the service. */
+  readonly isForeign: boolean;
 
-  constructor(status: number, message: string, code: string | undefined) {
+  constructor(status: number, message: string, code: string | undefined, isForeign: boolean) {
     super(message, { code });
     this.status = status;
+    this.isForeign = isForeign;
   }
 }
 
@@ -27,8 +30,21 @@ export function jsonOf(text: string): unknown {
   }
 }
 
+/** The JSON of a reply that must have some. Without it, nobody knows whether the request had its effect. */
+export function jsonIn({ text }: Reply, what: string): unknown {
+  const body = jsonOf(text);
+  if (body !== undefined) return body;
+  const reason = /^\s*</.test(text)
+    ? 'it is a web page'
+    : text === ''
+      ? 'it is empty'
+      : 'it is not whole JSON';
+  throw new WireError(`the reply to ${what} is not what OpenStack sends: ${reason}`);
+}
+
 export function errorOf({ status, headers, text }: Reply, request: string): ApiError {
-  const { message = text.replace(/<[^<>]*>/g, ' '), type } = wrapped.safeParse(jsonOf(text)).data ?? {};
+  const body = jsonOf(text);
+  const { message = text.replace(/<[^<>]*>/g, ' '), type } = wrapped.safeParse(body).data ?? {};
   const words = message.replace(/\s+/g, ' ').trim();
   // Only between words, since half a secret would no longer be recognised and hidden.
   const said =
@@ -39,7 +55,8 @@ export function errorOf({ status, headers, text }: Reply, request: string): ApiE
     headers.location && status < 400 ? `; it leads to ${headers.location}, which is not followed` : '';
   const id = headers['x-openstack-request-id'];
   const where = `HTTP ${status} for ${request}${typeof id === 'string' ? `, ${id}` : ''}${moved}`;
-  return new ApiError(status, said ? `${said} (${where})` : where, type);
+  const isForeign = body === undefined && (id ?? headers['x-compute-request-id']) === undefined;
+  return new ApiError(status, said ? `${said} (${where})` : where, type, isForeign);
 }
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
@@ -61,11 +78,16 @@ export async function ifPresent<T>(request: Promise<T>): Promise<T | undefined> 
   }
 }
 
-/** The body of a reply, checked. */
-export function bodyOf<T>(shape: z.ZodType<T>, body: unknown, what: string): T {
+/** The body of a reply, or the part of it that is `at` a path, checked. */
+export function bodyOf<T>(
+  shape: z.ZodType<T>,
+  body: unknown,
+  what: string,
+  at: readonly (string | number)[] = [],
+): T {
   const result = shape.safeParse(body);
   if (result.success) return result.data;
-  const path = result.error.issues[0]?.path.join('.');
+  const path = [...at, ...(result.error.issues[0]?.path ?? [])].join('.');
   throw new CloudError(
     `the reply to ${what} is not what OpenStack sends${path ? `: see its '${path}'` : ''}`,
   );

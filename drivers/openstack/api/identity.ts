@@ -1,7 +1,7 @@
 import { CloudError, now, Secret, type Context } from 'cloudctl/driver';
 import * as z from 'zod';
 import type { Account } from '../login/account.ts';
-import { bodyOf, hasStatus, ifPresent, jsonOf } from './errors.ts';
+import { bodyOf, hasStatus, ifPresent, jsonIn, jsonOf } from './errors.ts';
 import { Lookup } from './lookup.ts';
 import type { Wire } from './wire.ts';
 
@@ -97,7 +97,7 @@ export class Identity {
     if (typeof text !== 'string') throw new CloudError(`${url.href} gave no token; is it Keystone?`);
     const token = new Secret(text);
     this.#hide(token);
-    const { project, catalog, ...times } = bodyOf(tokenBody, jsonOf(reply.text), 'the login').token;
+    const { project, catalog, ...times } = bodyOf(tokenBody, jsonIn(reply, 'the login'), 'the login').token;
     if (!project)
       throw new CloudError("the login is for no project; set 'project_name' or 'project_id' under auth");
     // An application credential brings its own project, and `--hard` must not empty another than was meant.

@@ -5,7 +5,7 @@ import type { Kind } from './api.ts';
 // The resources that cloudctl reads, each with the fields that it relies on. The rest is kept for showing.
 
 /** Whatever JSON holds is data. */
-const json = z.custom<Data>();
+const json: z.ZodType<Data> = z.any();
 const text = z
   .string()
   .nullish()

@@ -1,10 +1,12 @@
-import { CloudError } from 'cloudctl/driver';
+import { CloudError, Paging } from 'cloudctl/driver';
+import type { Reply } from 'cloudctl/driver/http';
 import * as z from 'zod';
-import { bodyOf, hasStatus } from './errors.ts';
+import { bodyOf, hasStatus, jsonIn } from './errors.ts';
 
-const MOST_PAGES = 10_000;
 const MOST_STARTS = 3;
 
+const anyObject = z.record(z.string(), z.unknown());
+const anyList = z.array(z.unknown());
 const links = z.array(z.object({ rel: z.string(), href: z.string() })).default([]);
 
 /** Only the marker is taken from a link. Its host is often an inner one, and must never get the token. */
@@ -19,33 +21,35 @@ function nextMarker(page: Readonly<Record<string, unknown>>, key: string): strin
   return marker;
 }
 
-/** Every item of a collection, each once. `fetchPage` gives the body of the page after a marker. */
+/** Every item of a collection, each once. `fetchPage` gives the page after a marker. */
 export async function everyPage<T extends { readonly id: string }>(
   key: string,
   item: z.ZodType<T>,
-  fetchPage: (marker: string | undefined) => Promise<unknown>,
+  fetchPage: (marker: string | undefined) => Promise<Reply>,
   starts: number = MOST_STARTS,
 ): Promise<T[]> {
   const items = new Map<string, T>();
-  const markers = new Set<string>();
+  const what = `a listing of ${key}`;
+  const paging = new Paging(key);
   for (let marker: string | undefined; ;) {
-    let body: unknown;
+    let reply: Reply;
     try {
-      body = await fetchPage(marker);
+      reply = await fetchPage(marker);
     } catch (error) {
       if (marker === undefined || !hasStatus(error, 400, 404)) throw error;
       // The item that the marker names was deleted between two pages.
       if (starts > 1) return everyPage(key, item, fetchPage, starts - 1);
       throw new CloudError(`the listing of ${key} broke off: ${error.message}`);
     }
-    const page = bodyOf(z.record(z.string(), z.unknown()), body, `a listing of ${key}`);
-    for (const one of bodyOf(z.array(item), page[key], `a listing of ${key}`)) items.set(one.id, one);
+    const page = bodyOf(anyObject, jsonIn(reply, what), what);
+    const before = items.size;
+    // One at a time, since a list of a million wrong ones would otherwise give a million findings.
+    for (const [index, unchecked] of bodyOf(anyList, page[key], what, [key]).entries()) {
+      const one = bodyOf(item, unchecked, what, [key, index]);
+      items.set(one.id, one);
+    }
     marker = nextMarker(page, key);
     if (marker === undefined) return [...items.values()];
-    if (markers.has(marker) || markers.size === MOST_PAGES)
-      throw new CloudError(
-        `the listing of ${key} does not end: page ${markers.size + 1} links to yet another`,
-      );
-    markers.add(marker);
+    paging.turn(marker, { items: items.size - before, bytes: reply.bytes.length });
   }
 }

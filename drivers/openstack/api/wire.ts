@@ -1,5 +1,5 @@
 import { abortable, backOff, messageOf, now, retryAfter, sleep, type Context } from 'cloudctl/driver';
-import { WireError, type Http, type Reply, type Request } from 'cloudctl/driver/http';
+import { WireError, WireTimeout, type Http, type Reply, type Request } from 'cloudctl/driver/http';
 import pLimit from 'p-limit';
 import { errorOf, hasStatus, isInDoubt } from './errors.ts';
 
@@ -45,7 +45,10 @@ export class Wire {
         const throttled = hasStatus(error, 429);
         const passing = isInDoubt(error) ? !call.once : error instanceof WireError;
         if (!(throttled || (passing && ++failures < MOST_TRIES)) || now() + pause > patience) throw error;
-        context.log('info', `trying again in ${pause.toFixed(1)} s: ${messageOf(error)}`);
+        const again = `trying again in ${pause.toFixed(1)} s`;
+        // The deadline of a listing may come first, and cannot say which service was silent.
+        if (error instanceof WireTimeout) context.log('warning', `${again}: ${error.message} (${label})`);
+        else context.log('info', `${again}: ${messageOf(error)}`);
         if (throttled) this.#quieten(call.url, Math.max(pause, backOff(tries, 1)));
         else await sleep(pause, context.signal);
       }

@@ -34,9 +34,13 @@ export function isDisposable(server: Server, time: number): boolean {
 /** The ids of those that an older, half-made namesake stands for. Its resume or destroy removes them. */
 export function surplusAmong(servers: readonly Server[], time: number): string[] {
   const halfMade = servers.filter(isHalfMade);
+  const oldest = new Map<string, Server>();
+  for (const server of halfMade) {
+    const other = oldest.get(server.name);
+    if (!other || isOlder(server, other)) oldest.set(server.name, server);
+  }
   return halfMade
-    .filter((server) => isDisposable(server, time))
-    .filter((server) => halfMade.some((other) => other.name === server.name && isOlder(other, server)))
+    .filter((server) => isDisposable(server, time) && oldest.get(server.name) !== server)
     .map(({ id }) => id);
 }
 
