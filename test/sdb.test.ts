@@ -1,5 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { cloudSite, deployingSite } from './support/cloud-site.ts';
+import {
+  BRIEF_SECONDS,
+  cutShort,
+  ESCAPES,
+  STALLS,
+  tamed,
+  TIMED_OUT,
+  WEB_PAGE,
+} from './support/bad-replies.ts';
 import { failing } from './support/memory-cloud.ts';
 import { startVault, VAULT_TOKEN } from './support/vault.ts';
 import { loopbackCertificate, serve } from './support/web.ts';
@@ -103,15 +112,72 @@ describe('Vault', () => {
     );
   });
 
-  test('a refused token, and a server that never answers', async () => {
+  test('a refused token', async () => {
     const denied = masterFor(await startVault(SECRETS), { auth: { token: 'expired' } });
     expect(await imageFrom('sdb://v/secret/app/vm/image', { master: denied })).toBe(
       '! Vault answered 403 to a read of secret/app/vm: permission denied',
     );
-    const silent = masterFor(await serve(() => undefined), { timeout: 0.05 });
-    expect(await imageFrom('sdb://v/secret/app/vm/image', { master: silent })).toMatch(
-      /no answer in 0.05 s$/,
-    );
+  });
+
+  const MOUNT = [200, { data: { path: 'old/' } }];
+
+  /** The outcome of a read that gets this reply. */
+  async function readGiving(reply, more) {
+    const vault = await serve(({ url }) => (url.includes('/mounts/') ? MOUNT : reply));
+    return imageFrom('sdb://v/old/vm/image', { master: masterFor(vault, more) });
+  }
+
+  test.each(STALLS)('a read that %s ends at the timeout', async (_what, reply) => {
+    expect(await readGiving(reply, { timeout: BRIEF_SECONDS })).toMatch(TIMED_OUT);
+  });
+
+  test.each([
+    ['is cut short', cutShort, 'its reply broke off after'],
+    ['is a web page', [200, WEB_PAGE], '200 to a read of old/vm; the reply is not JSON'],
+    ["is a proxy's 502", [502, WEB_PAGE], '502 to a read of old/vm; the reply is not JSON'],
+    ["is a proxy's 404", [404, WEB_PAGE], '404 to a read of old/vm; the reply is not JSON'],
+    ['has another shape', [200, { data: [] }], 'the reply lacks the fields that Vault sends'],
+    [
+      'is nested too deep',
+      [200, `{"data":{"a":${'['.repeat(1e5)}${']'.repeat(1e5)}}}`],
+      'more than 100 deep',
+    ],
+    ['is too large', [200, ' '.repeat(2 ** 25 + 1)], 'larger than 32 MiB'],
+    ['leads elsewhere', [307, '', { location: 'http://127.0.0.1:1/' }], 'redirects are not followed'],
+  ])('a reply that %s is an error, and no missing key', async (_what, reply, message) => {
+    expect(await readGiving(reply)).toContain(message);
+  });
+
+  test('the escapes in its errors do not reach the terminal', async () => {
+    const { site } = cloudSite({
+      master: masterFor(await serve(() => [500, { errors: [ESCAPES] }])),
+      cloud: 'pool_size: sdb://v/old/vm/size',
+    });
+    expect(await site.call('-Q --out nested')).toMatchObject(tamed());
+  });
+
+  const denied = (...more) => [403, { errors: ['permission denied', ...more] }];
+
+  test.each([
+    ['is said to be invalid is replaced', 3600, ['token-1'], denied('invalid token'), /^debian$/, 2],
+    ['has outlived its lease is replaced', Number.MIN_VALUE, ['token-1'], denied(), /^debian$/, 2],
+    ['a policy refuses is kept', 3600, ['token-1'], denied(), /permission denied$/, 1],
+    ['never lasts is given up on', 3600, undefined, denied('invalid token'), /invalid token$/, 3],
+  ])("an AppRole's token that %s", async (_what, lease_duration, lapsed, refusal, outcome, loginsMade) => {
+    let logins = 0;
+    const vault = await serve(({ url, headers }) => {
+      if (url.endsWith('/login'))
+        return [200, { auth: { client_token: `token-${++logins}`, lease_duration } }];
+      if (url.includes('/mounts/')) return MOUNT;
+      return (lapsed?.includes(headers['x-vault-token']) ?? true)
+        ? refusal
+        : [200, { data: { image: 'debian' } }];
+    });
+    const master = masterFor(vault, { auth: { method: 'approle', role_id: 'role-1' } });
+    expect([await imageFrom('sdb://v/old/vm/image', { master }), logins]).toEqual([
+      expect.stringMatching(outcome),
+      loginsMade,
+    ]);
   });
 });
 

@@ -4,11 +4,15 @@ import { CloudError } from '../../driver/errors.ts';
 import { Http, readPem, WireError } from '../../driver/http/index.ts';
 import { Secret } from '../../driver/secret.ts';
 import { kinds, type Values } from '../../driver/settings.ts';
+import { now } from '../../driver/time.ts';
 import { child, keep, mappingAt, type MappingNode } from '../../yaml/tree.ts';
 import { replaceKeys } from '../merge.ts';
 import type { StoreContext } from './store.ts';
 
+export const FORBIDDEN = 403;
 const REQUESTS_AT_ONCE = 8;
+/** Vault itself takes no larger secret unless it is told to. */
+const LARGEST_REPLY_MIB = 32;
 
 const settings = {
   url: kinds.text.optional(),
@@ -24,7 +28,7 @@ const settings = {
 type Settings = Values<typeof settings>;
 
 const refusal = z.object({ errors: z.array(z.string()) });
-const login = z.object({ auth: z.object({ client_token: z.string() }) });
+const login = z.object({ auth: z.object({ client_token: z.string(), lease_duration: z.number().catch(0) }) });
 
 export interface VaultReply {
   readonly status: number;
@@ -67,20 +71,44 @@ function headerValue(what: string, text: string): string {
   return text.trim();
 }
 
-export function refused({ status, body }: VaultReply, doing: string): CloudError {
-  const said = (refusal.safeParse(body).data?.errors ?? []).join('; ').replace(/\s+/g, ' ').trim();
-  const advice =
-    status >= 300 && status < 400 ? '; redirects are not followed, so name the active server' : '';
-  return new CloudError(`Vault answered ${status} to ${doing}${said && `: ${said}`}${advice}`);
+function reasonIn({ body }: VaultReply): string {
+  return (refusal.safeParse(body).data?.errors ?? []).join('; ').replace(/\s+/g, ' ').trim();
+}
+
+function adviceFor({ status, body }: VaultReply): string {
+  if (status >= 300 && status < 400) return '; redirects are not followed, so name the active server';
+  if (body === undefined) return '; the reply is not JSON, so check the address and any proxy';
+  return status === 200 ? '; the reply lacks the fields that Vault sends' : '';
+}
+
+export function refused(reply: VaultReply, doing: string): CloudError {
+  const said = reasonIn(reply);
+  return new CloudError(
+    `Vault answered ${reply.status} to ${doing}${said && `: ${said}`}${adviceFor(reply)}`,
+  );
+}
+
+interface Token {
+  readonly text: string;
+  /** By `now`. One without a lease, or that we were given, has no known end. */
+  readonly ends: number;
+}
+
+/** A policy refuses with the same status, and to log in again for that would use up a secret id. */
+function hasLapsed({ ends }: Token, reply: VaultReply): boolean {
+  return reply.status === FORBIDDEN && (now() >= ends || /invalid token/i.test(reasonIn(reply)));
 }
 
 /** A login to Vault, by Salt's `vault` configuration or else by Vault's own variables. */
 export class VaultSession {
   readonly #address: URL;
   readonly #http: Http;
-  readonly #signal: AbortSignal;
+  readonly #values: Settings;
+  readonly #context: StoreContext;
   readonly #headers: Record<string, string> = {};
   readonly #limit = pLimit(REQUESTS_AT_ONCE);
+  /** A refused login is kept, so that it is not tried for each key. */
+  #token: Promise<Token> | undefined;
   /** A server that has not answered is not waited for again, key after key. */
   #silence: WireError | undefined;
 
@@ -92,12 +120,14 @@ export class VaultSession {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
       throw new CloudError("Vault's address must be a URL that starts with https:// or http://");
     this.#address = new URL(url.replace(/\/*$/, '/'));
-    this.#signal = context.signal;
+    this.#values = values;
+    this.#context = context;
     if (namespace) this.#headers['x-vault-namespace'] = headerValue('namespace', namespace);
     this.#http = new Http({
       trust: typeof verify === 'string' ? { ca: readPem('vault.verify', verify, context) } : { verify },
       env,
       seconds: timeout,
+      largestMib: LARGEST_REPLY_MIB,
       trustAdvice: "set vault.verify to its authority's certificate file",
     });
   }
@@ -111,24 +141,33 @@ export class VaultSession {
       settings,
     );
     const session = new VaultSession(values, context);
-    const token =
-      method === 'approle'
-        ? await session.#logIn(values)
-        : (values.token?.reveal() ?? context.env['VAULT_TOKEN']);
-    if (!token) throw new CloudError('there is no token for Vault: set vault.auth.token, or VAULT_TOKEN');
-    context.redactor.add(new Secret(token));
-    session.#headers['x-vault-token'] = headerValue('token', token);
+    await session.#currentToken();
     return session;
   }
 
+  /** An AppRole logs in again if its token has lapsed, once for all the reads that found it so. */
+  async get(path: string): Promise<VaultReply> {
+    const used = this.#currentToken();
+    const token = await used;
+    const reply = await this.#send(path, { token });
+    if (this.#values.method !== 'approle' || !hasLapsed(token, reply)) return reply;
+    if (this.#token === used) this.#token = undefined;
+    return this.#send(path, { token: await this.#currentToken() });
+  }
+
+  close(): void {
+    this.#http.close();
+  }
+
   /** A POST if there is a body, else a GET. */
-  async send(path: string, body?: string): Promise<VaultReply> {
+  #send(path: string, { token, body }: { token?: Token; body?: string }): Promise<VaultReply> {
     const url = new URL(`v1/${encodePath(path)}`, this.#address);
-    const request = { method: body === undefined ? 'GET' : 'POST', url, headers: this.#headers, body };
+    const headers = { ...this.#headers, ...(token && { 'x-vault-token': token.text }) };
+    const request = { method: body === undefined ? 'GET' : 'POST', url, headers, body };
     return this.#limit(async () => {
       if (this.#silence) throw this.#silence;
       try {
-        const { status, text } = await this.#http.send(request, this.#signal);
+        const { status, text } = await this.#http.send(request, this.#context.signal);
         return { status, body: parsed(text) };
       } catch (error) {
         if (error instanceof WireError) this.#silence = error;
@@ -137,16 +176,29 @@ export class VaultSession {
     });
   }
 
-  close(): void {
-    this.#http.close();
+  #currentToken(): Promise<Token> {
+    return (this.#token ??= this.#newToken());
   }
 
-  async #logIn({ role_id: role, secret_id: secret, approle_mount: mount }: Settings): Promise<string> {
+  async #newToken(): Promise<Token> {
+    const [{ method, token }, { env, redactor }] = [this.#values, this.#context];
+    const { text, ends } =
+      method === 'approle'
+        ? await this.#logIn()
+        : { text: token?.reveal() ?? env['VAULT_TOKEN'], ends: Infinity };
+    if (!text) throw new CloudError('there is no token for Vault: set vault.auth.token, or VAULT_TOKEN');
+    redactor.add(new Secret(text));
+    return { text: headerValue('token', text), ends };
+  }
+
+  async #logIn(): Promise<Token> {
+    const { role_id: role, secret_id: secret, approle_mount: mount } = this.#values;
     if (!role) throw new CloudError('an AppRole login needs vault.auth.role_id');
     const body = JSON.stringify({ role_id: role.reveal(), secret_id: secret?.reveal() });
-    const reply = await this.send(`auth/${mount}/login`, body);
-    const token = login.safeParse(reply.body).data?.auth.client_token;
-    if (token === undefined) throw refused(reply, 'the AppRole login');
-    return token;
+    const started = now();
+    const reply = await this.#send(`auth/${mount}/login`, { body });
+    const auth = login.safeParse(reply.body).data?.auth;
+    if (!auth) throw refused(reply, 'the AppRole login');
+    return { text: auth.client_token, ends: started + (auth.lease_duration || Infinity) };
   }
 }

@@ -3,15 +3,14 @@ import { Float } from '../../driver/data.ts';
 import { CloudError } from '../../driver/errors.ts';
 import { child, mappingAt, scalarAt, type Node, type Place } from '../../yaml/tree.ts';
 import type { Store, StoreContext } from './store.ts';
-import { refused, VaultSession, type VaultReply } from './vault-session.ts';
+import { FORBIDDEN, refused, VaultSession, type VaultReply } from './vault-session.ts';
 
-const FORBIDDEN = 403;
-const NOT_FOUND = 404;
+const DEEPEST = 100;
 
 const mountReply = z.object({
   data: z.object({ path: z.string(), options: z.object({ version: z.string().optional() }).nullish() }),
 });
-const fields = z.object({ data: z.record(z.string(), z.json()) });
+const fields = z.object({ data: z.record(z.string(), z.custom<z.core.util.JSONType>()) });
 const versionedFields = z.object({ data: fields }).transform(({ data }) => data);
 
 interface Mount {
@@ -20,15 +19,21 @@ interface Mount {
   readonly versioned: boolean;
 }
 
-function nodeOf(value: z.core.util.JSONType, place: Place): Node {
+/** Vault says so in JSON. Any other 404 is from something in front of it, and says nothing of the secret. */
+function isAbsent({ status, body }: VaultReply): boolean {
+  return status === 404 && body !== undefined;
+}
+
+function nodeOf(value: z.core.util.JSONType, place: Place, depth: number = 0): Node {
+  if (depth > DEEPEST) throw new CloudError(`the secret is nested more than ${DEEPEST} deep`);
   if (Array.isArray(value))
-    return { kind: 'list', source: place.source, items: value.map((item) => nodeOf(item, place)) };
+    return { kind: 'list', source: place.source, items: value.map((item) => nodeOf(item, place, depth + 1)) };
   if (typeof value === 'object' && value !== null)
     return mappingAt(
       place,
       Object.entries(value).map(([key, inner]) => ({
         key: scalarAt(place, key),
-        value: nodeOf(inner, place),
+        value: nodeOf(inner, place, depth + 1),
       })),
     );
   if (typeof value !== 'number' || Number.isSafeInteger(value)) return scalarAt(place, value);
@@ -74,7 +79,7 @@ class Vault implements Store {
   }
 
   #get(path: string): Promise<VaultReply> {
-    const reply = this.#replies.get(path) ?? this.#session.send(path);
+    const reply = this.#replies.get(path) ?? this.#session.get(path);
     this.#replies.set(path, reply);
     return reply;
   }
@@ -84,7 +89,7 @@ class Vault implements Store {
     if (known) return known;
     const reply = await this.#get(`sys/internal/ui/mounts/${path}`);
     // If Vault will not say, reading the secret itself gives the better error.
-    if (reply.status === FORBIDDEN || reply.status === NOT_FOUND) return { path: '', versioned: false };
+    if (reply.status === FORBIDDEN || isAbsent(reply)) return { path: '', versioned: false };
     const found = mountReply.safeParse(reply.body).data?.data;
     if (!found) throw refused(reply, `a look at the mount of ${path}`);
     const mount = { path: found.path, versioned: found.options?.version === '2' };
@@ -96,7 +101,7 @@ class Vault implements Store {
   async #secret(path: string, mount: Mount): Promise<Node | CloudError | undefined> {
     const inside = path.slice(mount.path.length).replace(/^data\//, '');
     const reply = await this.#get(mount.versioned ? `${mount.path}data/${inside}` : path);
-    if (reply.status === NOT_FOUND) return undefined;
+    if (isAbsent(reply)) return undefined;
     const found = (mount.versioned ? versionedFields : fields).safeParse(reply.body).data;
     if (reply.status === 200 && found) return nodeOf(found.data, this.#place);
     const refusal = refused(reply, `a read of ${path}`);
