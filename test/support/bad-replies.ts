@@ -26,10 +26,10 @@ export const TIMED_OUT = /(?:no answer|its reply did not end) in 0\.03 s/;
 /** Sets the title, clears the screen in two ways, and rings the bell. */
 export const ESCAPES = 'before\x1b]0;title\x07\x1b[2J\x9b2Jafter';
 
-/** A command's log has the text of `ESCAPES` without its control characters, and its result has no escape. */
+/** A command's log has the text of `ESCAPES` without its control characters, and so has its result. */
 export const tamed = () => ({
   stderr: expect.stringContaining('before?]0;title??[2J?2Jafter'),
-  stdout: expect.not.stringContaining('\x1b'),
+  stdout: expect.not.stringMatching(/[^\P{Cc}\n]/u),
 });
 
 /** Has each item of a listing count as 100,000, since to reach the real limit takes seconds. */
