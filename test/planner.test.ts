@@ -14,10 +14,13 @@ const rarely = (arbitrary) =>
   fc.oneof({ arbitrary, weight: 1 }, { arbitrary: fc.constant(undefined), weight: 7 });
 
 const world = fc.record({
-  nodes: fc.array(fc.record({ key: name, rename: rarely(name), provider: alias, group }), {
-    minLength: 1,
-    maxLength: 3,
-  }),
+  nodes: fc.array(
+    fc.record({ key: name, rename: fc.option(name, { freq: 2, nil: undefined }), provider: alias, group }),
+    {
+      minLength: 1,
+      maxLength: 3,
+    },
+  ),
   vms: fc.array(
     fc.record({
       name,
