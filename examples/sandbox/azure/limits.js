@@ -3,11 +3,11 @@ import { FAILURES, known } from './failures.js';
 import { regionName } from './envelope.js';
 
 /** Capacity, and tokens added each second. */
-const ARM = { reads: [250, 25], writes: [200, 10], deletes: [200, 10] };
-const NETWORK = { reads: [10_000, 10_000 / 300], writes: [1000, 1000 / 300] };
+export const ARM = { reads: [250, 25], writes: [200, 10], deletes: [200, 10] };
+export const NETWORK = { reads: [10_000, 10_000 / 300], writes: [1000, 1000 / 300] };
 
 /** Capacity for the subscription and for one resource. Each regains a third of it in a minute. */
-const COMPUTE = {
+export const COMPUTE = {
   PutVM: [1500, 12],
   UpdateVM: [1500, 12],
   DeleteVM: [1500, 12],
@@ -15,6 +15,7 @@ const COMPUTE = {
   HighCostGet: [900],
   GetOperation: [15_000, 45],
 };
+export const COMPUTE_REFILL_SECONDS = 180;
 
 class Bucket {
   #filledAt = performance.now();
@@ -87,7 +88,7 @@ export class Limits {
       [`${policy}Resource`, resource],
     ];
     const meters = COMPUTE[policy].map((capacity, index) => {
-      const bucket = this.#bucket(scopes[index].join(' '), capacity, capacity / 180);
+      const bucket = this.#bucket(scopes[index].join(' '), capacity, capacity / COMPUTE_REFILL_SECONDS);
       return { name: scopes[index][0], bucket, wait: bucket.wait() };
     });
     const [slowest] = meters.toSorted((one, other) => other.wait - one.wait);
