@@ -95,13 +95,15 @@ export class Client {
 
   query({ map, detail = 'summary', logins = false }: QueryRequest = {}): Promise<QueryResult> {
     return this.run('clouds', async (run) => {
-      const { queryAll, queryMap } = await import('../run/query.ts');
-      const { found, ...outcome } = await (map === undefined
-        ? queryAll(run, detail)
-        : queryMap(run, detail, map));
+      const { found, ...outcome } = await (await import('../run/query.ts')).query(run, detail, map);
       const { describeVms } = await import('../run/vms.ts');
       return new QueryResult(presentable(run, outcome), await describeVms(run, found, logins));
     });
+  }
+
+  /** @internal A query without its `vms`, which only an inventory reads. */
+  list({ map, detail = 'summary' }: QueryRequest): Promise<Result> {
+    return this.resultOf('clouds', async (run) => (await import('../run/query.ts')).query(run, detail, map));
   }
 
   /** @internal */

@@ -12,12 +12,13 @@ export async function list(
   warn: (message: string) => void,
 ): Promise<Answer> {
   const { output, 'query.selection': selection = [] } = settings;
-  const { document, ok, vms } = await client.query({ ...request, logins: isInventory(output) });
   if (isInventory(output)) {
+    const { document, ok, vms } = await client.query({ ...request, logins: true });
     const hosts = (await import('../output/inventory/index.ts')).inventory(output, vms, warn);
     const caveat = ok ? '' : `${errorComments('some VMs could not be listed, and are missing here')}\n`;
     return { document, ok, text: () => caveat + hosts };
   }
+  const { document, ok } = await client.list(request);
   if (output !== 'table') return { document, ok };
   const { table, USUAL_COLUMNS } = await import('../output/table.ts');
   const columns = request.detail === 'select' ? selection.filter((field) => field !== 'name') : USUAL_COLUMNS;

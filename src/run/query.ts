@@ -42,7 +42,7 @@ export function viewOf(run: Run, detail: Detail): (machine: Machine) => Fields {
 }
 
 /** `-Q`, `-F` and `-S` on every provider. One that fails is named, and the others are still shown. */
-export async function queryAll(run: Run, detail: Detail): Promise<Listing> {
+async function queryAll(run: Run, detail: Detail): Promise<Listing> {
   run.settle();
   const view = viewOf(run, detail);
   const { sightings, failures } = await run.fleet.survey(run.specs.providers, {
@@ -64,7 +64,7 @@ export async function queryAll(run: Run, detail: Detail): Promise<Listing> {
 }
 
 /** The same for the nodes of a map. */
-export async function queryMap(run: Run, detail: Detail, map: string): Promise<Listing> {
+async function queryMap(run: Run, detail: Detail, map: string): Promise<Listing> {
   const scope = { map, names: [] };
   const lookedUp = await lookUp(run, scope, { details: needsDetails(detail) });
   const view = viewOf(run, detail);
@@ -74,4 +74,8 @@ export async function queryMap(run: Run, detail: Detail, map: string): Promise<L
   for (const { provider, name } of lookedUp.absent) document.add(provider, name, 'Absent');
   const errors = new Map([...lookedUp.survey.failures, ...lookedUp.ambiguous]);
   return { result: document.with({ Errors: errors }), ok: errors.size === 0, found: lookedUp.found };
+}
+
+export function query(run: Run, detail: Detail, map: string | undefined): Promise<Listing> {
+  return map === undefined ? queryAll(run, detail) : queryMap(run, detail, map);
 }
