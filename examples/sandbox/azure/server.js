@@ -60,8 +60,8 @@ function send(response, { status, headers, body }) {
   response.end(content);
 }
 
-/** `answer` resolves to a reply, to 'reset' to drop the connection, or to 'stall' to leave it hanging. */
-export async function startServer(answer) {
+/** `answer` resolves to a reply, to 'reset' to drop the connection, or to 'stall' to leave it hanging. `intercept` goes first. */
+export async function startServer(answer, intercept) {
   const { ca, key, cert } = await makeCertificates();
   const sockets = new Set();
   // Idle connections are the client's to close: closing one here would race with its next request.
@@ -78,6 +78,7 @@ export async function startServer(answer) {
     else if (reply !== 'stall') send(response, reply);
   }
   server.on('request', (incoming, response) => {
+    if (intercept(incoming, response)) return;
     serve(incoming, response).catch((error) =>
       send(response, { status: 400, body: { error: { code: 'BadRequest', message: error.message } } }),
     );

@@ -32,6 +32,8 @@ const DEFAULTS = {
   tokenSeconds: 3600,
   /** Gives 127.0.0.1 for every address, for systems whose loopback has no other. */
   oneAddress: false,
+  /** Given Node's own request and response. If it returns true, it has dealt with them. */
+  intercept: () => false,
   /** Awaited with each request once it has taken effect, before its reply is sent. */
   onAnswer: () => undefined,
   /** Called after a resource appears or goes. */
@@ -111,7 +113,7 @@ export async function startSimulator(options = {}) {
     [VM, NIC, PUBLIC_IP, DISK, SECURITY_GROUP].flatMap((type) => store.list(type).map(({ id }) => id));
   const seeded = new Set(liveIds());
   store.onChange = cloud.options.onChange;
-  const server = await startServer((request) => answer(cloud, request));
+  const server = await startServer((request) => answer(cloud, request), cloud.options.intercept);
   cloud.url = server.url;
   return {
     url: server.url,

@@ -34,6 +34,7 @@ export function unlink(owner, field, id) {
 
 export class Store {
   #resources = new Map();
+  #byType = new Map();
   #hidden = new WeakMap();
   #serial = 0;
   onChange = () => undefined;
@@ -66,15 +67,21 @@ export class Store {
 
   /** Resources of a type, oldest first, whose ids lie under `scope`. */
   list(type, scope = '') {
+    const ofType = this.#ofType(type);
+    // Every resource lies under the subscription, and comparing thousands of ids for each page is slow.
+    if (!/\/resourceGroups\//i.test(scope)) return [...ofType.values()];
     const prefix = `${scope.toLowerCase()}/`;
-    const found = [];
-    for (const [key, resource] of this.#resources)
-      if (resource.type === type && key.startsWith(prefix)) found.push(resource);
-    return found;
+    return [...ofType].filter(([key]) => key.startsWith(prefix)).map(([, resource]) => resource);
+  }
+
+  #ofType(type) {
+    if (!this.#byType.has(type)) this.#byType.set(type, new Map());
+    return this.#byType.get(type);
   }
 
   add(resource, hidden = {}) {
     this.#resources.set(resource.id.toLowerCase(), resource);
+    this.#ofType(resource.type).set(resource.id.toLowerCase(), resource);
     this.#hidden.set(resource, { ...hidden, serial: ++this.#serial });
     this.onChange();
     return resource;
@@ -83,6 +90,7 @@ export class Store {
   delete(resource) {
     if (this.get(resource.id) !== resource) return;
     this.#resources.delete(resource.id.toLowerCase());
+    this.#ofType(resource.type).delete(resource.id.toLowerCase());
     this.onChange();
   }
 }

@@ -12,17 +12,22 @@ const toAddress = (number) => [24, 16, 8, 0].map((shift) => (number >>> shift) &
  * `claimed` are the addresses that the same request has chosen so far.
  */
 export function chooseAddress(cloud, subnet, id, wanted, claimed) {
-  const { leases } = cloud.store.hidden(subnet);
+  const hidden = cloud.store.hidden(subnet);
+  const { leases } = hidden;
   const prefix = subnet.properties.addressPrefix;
   const [start, bits] = prefix.split('/');
   const first = toNumber(start);
   const last = first + 2 ** (32 - Number(bits)) - 1;
   const nicOf = (configuration) => configuration.split('/').slice(0, -2).join('/');
   if (wanted === undefined) {
-    const kept = [...leases].find(([address, holder]) => same(holder, id) && !claimed.includes(address));
+    const kept =
+      cloud.store.get(nicOf(id)) &&
+      [...leases].find(([address, holder]) => same(holder, id) && !claimed.includes(address));
     if (kept) return kept[0];
     // Azure keeps the first four addresses, and the last.
-    for (let number = first + 4; number < last; number++)
+    hidden.lowestFree ??= first + 4;
+    while (leases.has(toAddress(hidden.lowestFree))) hidden.lowestFree++;
+    for (let number = hidden.lowestFree; number < last; number++)
       if (!leases.has(toAddress(number)) && !claimed.includes(toAddress(number))) return toAddress(number);
     throw known(
       'SubnetIsFull',
@@ -52,8 +57,9 @@ export function chooseAddress(cloud, subnet, id, wanted, claimed) {
 }
 
 export function release(cloud, subnet, id) {
-  const { leases } = cloud.store.hidden(subnet);
-  for (const [address, holder] of leases) if (same(holder, id)) leases.delete(address);
+  const hidden = cloud.store.hidden(subnet);
+  for (const [address, holder] of hidden.leases) if (same(holder, id)) hidden.leases.delete(address);
+  hidden.lowestFree = undefined;
   unlink(subnet, 'ipConfigurations', id);
 }
 
