@@ -1,7 +1,8 @@
 import type { DataDisk, OSDisk, VirtualMachine, VirtualMachineUpdate } from '@azure/arm-compute';
 import type { NetworkInterface } from '@azure/arm-network';
 import { messageOf, within, type Context } from 'cloudctl/driver';
-import { ifPresent, isIn, type Arm } from './api/arm.ts';
+import { isIn, type Arm } from './api/arm.ts';
+import { ifPresent } from './api/errors.ts';
 import { partsOf, sameId } from './api/ids.ts';
 import { deleteVm, patchVm, putNic } from './api/parts.ts';
 

@@ -1,7 +1,9 @@
 import { CloudError, type Context, type Data } from 'cloudctl/driver';
 import pLimit from 'p-limit';
 import * as z from 'zod';
-import { collect, ifPresent, type Arm } from './api/arm.ts';
+import type { Arm } from './api/arm.ts';
+import { ifPresent } from './api/errors.ts';
+import { collect } from './api/pages.ts';
 import { RESOURCES_API } from './create/surroundings.ts';
 import { byName } from './salt-shape.ts';
 import { normalLocation } from './settings/shared.ts';
@@ -26,7 +28,7 @@ export async function resourceType(
 ): Promise<{ locations: string[]; apiVersions: string[] }> {
   if (!/^\w[\w.]*$/.test(namespace))
     throw new CloudError(`'${namespace}' is not a resource provider, such as Microsoft.Compute`);
-  const { resourceTypes } = await arm.get(
+  const { resourceTypes } = await arm.rest.get(
     `/subscriptions/${arm.subscription}/providers/${namespace}`,
     RESOURCES_API,
     resourceProvider,
@@ -45,8 +47,8 @@ export async function listLocations(arm: Arm, context: Context): Promise<Data> {
   };
 }
 
-export async function listSizes(arm: Arm, location: string, { signal }: Context): Promise<Data> {
-  return byName(await collect(arm.compute.virtualMachineSizes.list(location, { abortSignal: signal })));
+export async function listSizes(arm: Arm, location: string, context: Context): Promise<Data> {
+  return byName(await collect((options) => arm.compute.virtualMachineSizes.list(location, options), context));
 }
 
 type ImageEntry = Readonly<Record<'publisher' | 'offer' | 'sku' | 'version', string>>;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
 import {
@@ -8,8 +9,8 @@ import {
   type Fields,
   type Machine,
 } from 'cloudctl/driver';
-import { ifPresent, type Arm } from './api/arm.ts';
-import { ArmError } from './api/errors.ts';
+import type { Arm } from './api/arm.ts';
+import { ArmError, ifPresent } from './api/errors.ts';
 import { deletePart, putNic, type Deletable } from './api/parts.ts';
 import { partsOf, sameId } from './api/ids.ts';
 import { deleteWithParts } from './cascade.ts';
@@ -164,6 +165,8 @@ export async function destroyMachine(arm: Arm, machine: Machine, given: Context)
   // Once the VM has gone, nothing leads to its parts any more. So an interrupt no longer stops this.
   context.signal.throwIfAborted();
   const steadfast = { ...context, signal: new AbortController().signal };
+  // A VM can have 64 disks, which are looked for all at once.
+  setMaxListeners(0, steadfast.signal);
   const parts = chains.flat();
   const going = parts.filter(({ goes }) => goes).map(({ id }) => id);
   await deleteWithParts(arm, vm, going, nics, steadfast, { force: false }).catch((error: unknown) => {

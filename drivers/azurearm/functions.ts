@@ -1,9 +1,10 @@
 import type { Subnet } from '@azure/arm-network';
 import { CloudError, type Arguments, type Context, type Data, type Fields } from 'cloudctl/driver';
 import * as z from 'zod';
-import { collect, ifPresent, type Arm } from './api/arm.ts';
+import type { Arm } from './api/arm.ts';
+import { collect } from './api/pages.ts';
 import { deletePart } from './api/parts.ts';
-import { parseJson } from './api/errors.ts';
+import { ifPresent, parseJson } from './api/errors.ts';
 import { idOf, partsOf } from './api/ids.ts';
 import { listImages, listLocations, listSizes, resourceType } from './catalogue.ts';
 import { SCRIPT_EXTENSIONS } from './create/bodies.ts';
@@ -14,6 +15,8 @@ import type { ProviderSettings } from './settings/provider.ts';
 import { groupName, normalLocation, RESOURCE_NAME, RESOURCE_NAME_RULE } from './settings/shared.ts';
 
 const STORAGE_API = '2023-05-01';
+
+const resource = z.record(z.string(), z.json());
 
 interface Call {
   readonly arm: Arm;
@@ -147,17 +150,25 @@ export const FUNCTIONS: Readonly<Record<FunctionName, (call: Call) => Promise<Da
     (await resourceType(arm, required(args, 'resource_provider'), required(args, 'resource_type'), context))
       .apiVersions,
   list_resource_groups: async ({ arm, context }) =>
-    byName(await arm.list(`/subscriptions/${arm.subscription}/resourcegroups`, RESOURCES_API, context)),
+    byName(
+      await arm.rest.list(
+        `/subscriptions/${arm.subscription}/resourcegroups`,
+        RESOURCES_API,
+        resource,
+        context,
+      ),
+    ),
   list_storage_accounts: async ({ arm, context }) =>
     byName(
-      await arm.list(
+      await arm.rest.list(
         `/subscriptions/${arm.subscription}/providers/Microsoft.Storage/storageAccounts`,
         STORAGE_API,
+        resource,
         context,
       ),
     ),
   list_virtual_networks: async ({ arm, context }) => {
-    const networks = await collect(arm.network.virtualNetworks.listAll({ abortSignal: context.signal }));
+    const networks = await collect((options) => arm.network.virtualNetworks.listAll(options), context);
     return byName(networks, (network) => ({
       ...saltShape(network),
       subnets: subnetsByName(network.subnets ?? []),
@@ -166,12 +177,9 @@ export const FUNCTIONS: Readonly<Record<FunctionName, (call: Call) => Promise<Da
   list_subnets: async (call) => {
     const { arm, args, provider, context } = call;
     const group = groupOf(call, provider.network_resource_group ?? provider.resource_group);
+    const network = nameArgument(args, 'network', provider.network);
     return subnetsByName(
-      await collect(
-        arm.network.subnets.list(group, nameArgument(args, 'network', provider.network), {
-          abortSignal: context.signal,
-        }),
-      ),
+      await collect((options) => arm.network.subnets.list(group, network, options), context),
     );
   },
   create_or_update_vmextension: putExtension,

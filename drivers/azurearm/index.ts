@@ -8,6 +8,7 @@ import {
   type Provider,
   type ProviderFunction,
 } from 'cloudctl/driver';
+import type { Rest } from './api/rest.ts';
 import { checkVm } from './create/check.ts';
 import { driftOf } from './drift.ts';
 import { FUNCTION_ARGUMENTS, type FunctionName } from './function-names.ts';
@@ -30,10 +31,18 @@ function isFunctionName(name: string): name is FunctionName {
 }
 
 function open(provider: Provider<ProviderSettings>): Cloud<VmSettings> {
+  let reaching: Promise<Rest> | undefined;
   let connecting: Promise<Subscription> | undefined;
-  // The SDK is large, so it is loaded only when Azure is really asked something.
+  const reach = (): Promise<Rest> =>
+    (reaching ??= import('./api/rest.ts').then(({ Rest }) => Rest.connect(provider)));
+  // The SDK is large, so it is loaded only when Azure is asked for more than a plain listing.
   const azure = ({ signal }: Context): Promise<Subscription> =>
-    abortable((connecting ??= import('./subscription.ts').then(({ connect }) => connect(provider))), signal);
+    abortable(
+      (connecting ??= Promise.all([import('./subscription.ts'), reach()]).then(([{ connect }, rest]) =>
+        connect(provider, rest),
+      )),
+      signal,
+    );
   const power = (action: PowerAction): Action<VmSettings> => ({
     run: async (machine, _args, context) => (await azure(context)).power(action, machine, context),
   });
@@ -48,7 +57,10 @@ function open(provider: Provider<ProviderSettings>): Cloud<VmSettings> {
     ]);
 
   return {
-    list: async (context) => (await azure(context)).list(context),
+    list: async (context) =>
+      context.details
+        ? (await azure(context)).list(context)
+        : (await import('./listing.ts')).joinLists(await abortable(reach(), context.signal), context),
     find: async (name, context) => (await azure(context)).find(name, context),
     read: async (machine, context) => (await azure(context)).read(machine, context),
     create: async (vm, context) => (await azure(context)).create(vm, context),

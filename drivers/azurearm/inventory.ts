@@ -1,35 +1,25 @@
 import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
-import type { Context, FindContext, Machine } from 'cloudctl/driver';
-import { collect, ifPresent, type Arm } from './api/arm.ts';
+import type { Context, FindContext, ListContext, Machine } from 'cloudctl/driver';
+import type { Arm } from './api/arm.ts';
+import { ifPresent } from './api/errors.ts';
 import { partsOf } from './api/ids.ts';
-import { machineOf, Networking, powerStateOf } from './machine.ts';
+import { collect } from './api/pages.ts';
+import { joinLists } from './listing.ts';
+import { machineOf, Networking } from './machine.ts';
+import type { Lists } from './outlines.ts';
 
-/** The status list omits a power state now and then. Past this many, asking VM by VM would cost too much. */
-const MOST_EXTRA_VIEWS = 20;
-
-/** Four paged lists, however many VMs there are. */
-export async function listMachines(arm: Arm, { signal }: Context): Promise<Machine[]> {
-  const options = { abortSignal: signal };
-  const client = arm.compute.virtualMachines;
-  const [vms, statuses, nics, ips] = await Promise.all([
-    collect(client.listAll(options)),
-    collect(client.listAll({ ...options, statusOnly: 'true' })),
-    collect(arm.network.networkInterfaces.listAll(options)),
-    collect(arm.network.publicIPAddresses.listAll(options)),
+function listInFull({ compute, network }: Arm, context: Context): Promise<Lists> {
+  return Promise.all([
+    collect((options) => compute.virtualMachines.listAll(options), context),
+    collect((options) => compute.virtualMachines.listAll({ ...options, statusOnly: 'true' }), context),
+    collect((options) => network.networkInterfaces.listAll(options), context),
+    collect((options) => network.publicIPAddresses.listAll(options), context),
   ]);
-  const views = new Map(statuses.map(({ id, instanceView }) => [id?.toLowerCase(), instanceView]));
-  const unknown = vms
-    .filter(({ id }) => powerStateOf(views.get(id?.toLowerCase())) === undefined)
-    .slice(0, MOST_EXTRA_VIEWS);
-  await Promise.all(
-    unknown.map(async ({ id }) => {
-      const { group, name } = partsOf(id);
-      views.set(id?.toLowerCase(), await ifPresent(client.instanceView(group, name, options)));
-    }),
-  );
-  const networking = new Networking(nics, ips);
-  return vms.map((vm) => machineOf(vm, networking, views.get(vm.id?.toLowerCase())));
+}
+
+export function listMachines(arm: Arm, context: ListContext): Promise<Machine[]> {
+  return joinLists(arm.rest, context, context.details ? (own) => listInFull(arm, own) : undefined);
 }
 
 async function readEach<T>(

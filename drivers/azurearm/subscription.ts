@@ -11,7 +11,8 @@ import {
 } from 'cloudctl/driver';
 import { Arm } from './api/arm.ts';
 import { partsOf } from './api/ids.ts';
-import { patchVm } from './api/parts.ts';
+import { patchVm, retag } from './api/parts.ts';
+import type { Rest } from './api/rest.ts';
 import { create, resume } from './create/create.ts';
 import { Surroundings } from './create/surroundings.ts';
 import { destroyMachine } from './destroy.ts';
@@ -44,7 +45,7 @@ async function taggedNow(arm: Arm, machine: Machine, context: Context): Promise<
 async function finish(arm: Arm, machine: Machine, key: string | undefined, context: Context): Promise<void> {
   const vm = await taggedNow(arm, machine, context);
   if (markOf(vm.tags, vm.id)?.unfinished || isHalfMade(vm))
-    await patchVm(arm, vm.id, { tags: finishedTags(vm.tags, key) }, context);
+    await retag(arm, vm.id ?? '', finishedTags(vm.tags, key), context);
 }
 
 async function remark(arm: Arm, machine: Machine, mark: Mark, context: Context): Promise<Machine> {
@@ -61,8 +62,8 @@ async function power(arm: Arm, action: PowerAction, machine: Machine, context: C
   return true;
 }
 
-export async function connect(provider: Provider<ProviderSettings>): Promise<Subscription> {
-  const arm = await Arm.connect(provider);
+export function connect(provider: Provider<ProviderSettings>, rest: Rest): Subscription {
+  const arm = new Arm(rest, provider.settings.operation_timeout);
   const account = { arm, around: new Surroundings(arm), where: provider };
   return {
     list: (context) => listMachines(arm, context),

@@ -93,6 +93,22 @@ describe('listing', () => {
   });
 });
 
+test('a create spends no read on a NIC that is ready at once, nor on the result of changing tags', async () => {
+  const { site, arm } = await azure();
+  expect((await site.call('-p vm web1')).json.web1.state).toBe('Succeeded');
+  const steps = arm().map(({ method, path }) => `${method} ${path.split('/').at(-2)}`);
+  expect(steps.slice(steps.indexOf('PUT networkInterfaces'))).toEqual([
+    'PUT networkInterfaces',
+    'PUT virtualMachines',
+    'GET operations',
+    'GET virtualMachines',
+    'PATCH virtualMachines',
+    'GET operations',
+    'GET virtualMachines',
+    'GET networkInterfaces',
+  ]);
+});
+
 test("stop deallocates, and start and reboot work, in the VM's own group", async () => {
   const { site, seed, writes } = await azure();
   await seed.vm('web1', { group: 'other' });
@@ -202,6 +218,14 @@ describe('destroy', () => {
     await site.call('-m site.map -y');
     await site.call('-d -y db');
     expect(live()).toEqual(['data']);
+  });
+
+  test('of a VM with many disks gives no warning about listeners', async () => {
+    const volumes = Array.from({ length: 12 }, () => ({}));
+    const { site, live } = await azure({ size: 'Standard_D8s_v5', volumes, ...CLEAN_UP });
+    expect((await site.call('-p vm web1')).code).toBe(0);
+    const { code, stderr } = await site.run('-d web1 -y');
+    expect([code, live(), /MaxListeners/.test(stderr)]).toEqual([0, [], false]);
   });
 
   test('when the outcome is unknown, every part is named', async () => {

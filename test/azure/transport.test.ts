@@ -12,10 +12,10 @@ afterEach(() => void vi.useRealTimers());
 function scripted(...replies) {
   const [start, times] = [Date.now(), []];
   const wire = {
-    sendRequest: async () => {
+    sendRequest: async (request) => {
       times.push(Math.round((Date.now() - start) / 1000));
       const [status, headers = {}, body = {}] = replies.shift();
-      return { status, headers: createHttpHeaders(headers), bodyAsText: JSON.stringify(body) };
+      return { request, status, headers: createHttpHeaders(headers), bodyAsText: JSON.stringify(body) };
     },
   };
   const transport = new Transport(

@@ -1,17 +1,10 @@
 import { ComputeManagementClient } from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
-import { createPipelineRequest } from '@azure/core-rest-pipeline';
-import { CloudError, sleep, within, type Context, type Provider } from 'cloudctl/driver';
-import * as z from 'zod';
-import type { ProviderSettings } from '../settings/provider.ts';
-import { describedCloud, METADATA_PATH, namedCloud, type Endpoints } from './clouds.ts';
-import { isAbsent, OperationLost, parseJson } from './errors.ts';
-import { Limits } from './limits.ts';
-import { loginMethod } from './login-method.ts';
+import { CloudError, sleep, within, type Context } from 'cloudctl/driver';
+import { ifPresent, isAbsent, OperationLost } from './errors.ts';
+import { partsOf } from './ids.ts';
 import { pauseAfter } from './polls.ts';
-import { Tokens } from './tokens.ts';
-import { Transport } from './transport.ts';
-import { Wire } from './wire.ts';
+import type { Rest } from './rest.ts';
 
 export interface Options {
   readonly abortSignal: AbortSignal;
@@ -30,102 +23,62 @@ export interface Provisioned {
   readonly provisioningState?: string | undefined;
 }
 
-const page = z.object({ value: z.array(z.record(z.string(), z.json())), nextLink: z.string().nullish() });
-
-async function discover({ cloud_environment: name }: ProviderSettings, wire: Wire): Promise<Endpoints> {
-  const known = namedCloud(name);
-  if (known) return known;
-  const management = name.replace(/\/+$/, '');
-  const { bodyAsText } = await wire.sendRequest(createPipelineRequest({ url: management + METADATA_PATH }));
-  return describedCloud(management, parseJson(bodyAsText));
-}
-
-export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
-  const all: T[] = [];
-  for await (const item of items) all.push(item);
-  return all;
-}
-
-/** The result of a read, or `undefined` if Azure says that there is no such thing. */
-export async function ifPresent<T>(reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (isAbsent(error)) return undefined;
-    throw error;
-  }
-}
-
 /** Whether the resource exists, in one of these provisioning states. */
 export function isIn(resource: Provisioned | undefined, ...states: readonly Lowercase<string>[]): boolean {
   return states.some((state) => state === resource?.provisioningState?.toLowerCase());
 }
 
-/** One subscription's Resource Manager. */
+/** One subscription's Resource Manager, through the SDK. */
 export class Arm {
   readonly compute: ComputeManagementClient;
   readonly network: NetworkManagementClient;
   readonly subscription: string;
-  readonly #management: string;
-  readonly #transport: Transport;
+  readonly rest: Rest;
   readonly #operationSeconds: number;
 
-  private constructor(provider: Provider<ProviderSettings>, endpoints: Endpoints, wire: Wire) {
-    const { management, scope } = endpoints;
-    this.subscription = provider.settings.subscription_id;
-    this.#management = management;
-    this.#operationSeconds = provider.settings.operation_timeout;
-    const tokens = new Tokens(loginMethod(provider), endpoints, wire);
-    this.#transport = new Transport(
-      management,
-      wire,
-      tokens,
-      Limits.of(management, this.subscription),
-      provider.log,
-    );
-    const options = { endpoint: management, credentialScopes: [scope], httpClient: this.#transport };
-    this.compute = new ComputeManagementClient(tokens, this.subscription, options);
-    this.network = new NetworkManagementClient(tokens, this.subscription, options);
+  constructor(rest: Rest, operationSeconds: number) {
+    const { subscription, endpoints, tokens, transport } = rest;
+    this.subscription = subscription;
+    this.rest = rest;
+    this.#operationSeconds = operationSeconds;
+    const options = {
+      endpoint: endpoints.management,
+      credentialScopes: [endpoints.scope],
+      httpClient: transport,
+    };
+    this.compute = new ComputeManagementClient(tokens, subscription, options);
+    this.network = new NetworkManagementClient(tokens, subscription, options);
     for (const { pipeline } of [this.compute, this.network]) {
       for (const name of ['defaultRetryPolicy', 'bearerTokenAuthenticationPolicy', 'proxyPolicy'])
         pipeline.removePolicy({ name });
     }
   }
 
-  static async connect(provider: Provider<ProviderSettings>): Promise<Arm> {
-    const wire = new Wire(provider);
-    return new Arm(provider, await discover(provider.settings, wire), wire);
-  }
-
-  /** Reads what neither SDK covers, or what may be in another subscription. */
-  async get<T>(path: string, apiVersion: string, shape: z.ZodType<T>, context: Context): Promise<T> {
-    return this.#fetch(
-      `${this.#management}${path.split('/').map(encodeURIComponent).join('/')}?api-version=${apiVersion}`,
-      shape,
-      context,
-    );
-  }
-
-  async list(path: string, apiVersion: string, context: Context): Promise<z.output<typeof page>['value']> {
-    const pages = [await this.get(path, apiVersion, page, context)];
-    for (let link = pages[0]?.nextLink; link; link = pages.at(-1)?.nextLink)
-      pages.push(await this.#fetch(link, page, context));
-    return pages.flatMap(({ value }) => value);
-  }
-
   /** Runs an operation to its end. If Azure loses track of it, `otherwise` finds out how it went. */
   operate<T>(what: string, context: Context, begin: Begin<T>, otherwise?: Read<T>): Promise<T | undefined> {
-    return this.#bounded(what, context, async (options) => {
-      try {
-        const poller = await begin(options);
-        while (!poller.isDone()) await poller.poll();
-        return poller.getResult();
-      } catch (error) {
-        if (!(error instanceof OperationLost) || !otherwise) throw error;
-        context.log('info', error.message);
-        return otherwise(options);
-      }
-    });
+    const work: Read<T | undefined> = async (options) => {
+      const poller = await begin(options);
+      while (!poller.isDone()) await poller.poll();
+      return poller.getResult();
+    };
+    return this.#tracked(what, context, work, otherwise);
+  }
+
+  /** Changes a resource whose new state is not wanted. `read` is for when Azure loses track of the change. */
+  async patch(
+    id: string,
+    apiVersion: string,
+    changes: object,
+    context: Context,
+    read: Read<Provisioned>,
+  ): Promise<void> {
+    const { name } = partsOf(id);
+    await this.#tracked<unknown>(
+      name,
+      context,
+      ({ abortSignal }) => this.rest.patch(id, apiVersion, changes, abortSignal),
+      (options) => settled(name, read, options),
+    );
   }
 
   /** Creates or changes a resource, and gives it as it then is. */
@@ -174,6 +127,18 @@ export class Arm {
     }
   }
 
+  #tracked<T>(what: string, context: Context, work: Read<T>, otherwise: Read<T> | undefined): Promise<T> {
+    return this.#bounded(what, context, async (options) => {
+      try {
+        return await work(options);
+      } catch (error) {
+        if (!(error instanceof OperationLost) || !otherwise) throw error;
+        context.log('info', error.message);
+        return otherwise(options);
+      }
+    });
+  }
+
   /** An interrupt reaches `work` through its signal, and is not raced, so that a write in flight is seen through. */
   #bounded<T>(what: string, { signal }: Context, work: Read<T>): Promise<T> {
     const seconds = this.#operationSeconds;
@@ -181,16 +146,6 @@ export class Arm {
     return within({ seconds, late }, (deadline) =>
       work({ abortSignal: AbortSignal.any([deadline, signal]) }),
     );
-  }
-
-  async #fetch<T>(url: string, shape: z.ZodType<T>, { signal }: Context): Promise<T> {
-    const { bodyAsText } = await this.#transport.sendRequest(
-      createPipelineRequest({ url, abortSignal: signal }),
-    );
-    const reply = shape.safeParse(parseJson(bodyAsText));
-    if (!reply.success)
-      throw new CloudError(`Azure's reply for ${new URL(url).pathname} has an unexpected shape`);
-    return reply.data;
   }
 }
 

@@ -16,6 +16,18 @@ export function parseJson(text: string | null | undefined): unknown {
   }
 }
 
+/** An extension's failure comes with up to 8 KB of its script's output. */
+const LONGEST_MESSAGE = 16_384;
+
+/** Azure's own words, made safe for a terminal and for any outputter. */
+export function quoted(text: string): string {
+  const plain = text
+    .slice(0, LONGEST_MESSAGE)
+    .replaceAll('\r\n', '\n')
+    .replace(/[^\P{Cc}\t\n]/gu, '?');
+  return text.length > LONGEST_MESSAGE ? `${plain}...` : plain;
+}
+
 /** Azure's refusal of a request, or the failure of an operation that it had accepted. */
 export class ArmError extends CloudError {
   override readonly name: string = 'ArmError';
@@ -28,7 +40,9 @@ export class ArmError extends CloudError {
       ({ code, message }) => ` (${[code, message].filter(Boolean).join(': ')})`,
     );
     const target = error?.target ? ` [${error.target}]` : '';
-    super(`${error?.message ?? fallback}${target}${details.join('')}`, { code: error?.code });
+    super(quoted(`${error?.message ?? fallback}${target}${details.join('')}`), {
+      code: error?.code && quoted(error.code),
+    });
     this.status = status;
   }
 }
@@ -46,6 +60,16 @@ export function isAbsent(error: unknown): boolean {
     error.code !== undefined &&
     error.code !== 'SubscriptionNotFound'
   );
+}
+
+/** The result of a read, or `undefined` if Azure says that there is no such thing. */
+export async function ifPresent<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (isAbsent(error)) return undefined;
+    throw error;
+  }
 }
 
 export function isForbidden(error: unknown): boolean {

@@ -3,6 +3,11 @@ export function sameId(a: string | undefined, b: string | undefined): boolean {
   return a !== undefined && a.toLowerCase() === b?.toLowerCase();
 }
 
+/** Whether an id, a path or a URL is Microsoft.Network's. */
+export function isNetwork(path: string): boolean {
+  return /\/providers\/Microsoft\.Network\//i.test(path);
+}
+
 export interface IdParts {
   readonly subscription: string;
   readonly group: string;
@@ -10,9 +15,9 @@ export interface IdParts {
   readonly name: string;
 }
 
-export function partsOf(id: string | undefined): IdParts {
-  const parts = (id ?? '').split('/');
-  return { subscription: parts[2] ?? '', group: parts[4] ?? '', name: parts.at(-1) ?? '' };
+export function partsOf(id: string = ''): IdParts {
+  const parts = id.split('/', 5);
+  return { subscription: parts[2] ?? '', group: parts[4] ?? '', name: id.slice(id.lastIndexOf('/') + 1) };
 }
 
 export const TYPES = {

@@ -1,4 +1,5 @@
 import { Bucket } from 'cloudctl/driver';
+import { isNetwork } from './ids.ts';
 
 type Kind = 'reads' | 'writes' | 'deletes';
 
@@ -39,8 +40,7 @@ export class Limits {
   }
 
   async take(kind: Kind, path: string, signal: AbortSignal): Promise<void> {
-    if (/\/providers\/Microsoft\.Network\//i.test(path))
-      await (kind === 'reads' ? this.#networkReads : this.#networkWrites).take(signal);
+    if (isNetwork(path)) await (kind === 'reads' ? this.#networkReads : this.#networkWrites).take(signal);
     if (/\/virtualMachines\//i.test(path)) await this.#vmChanges[kind]?.take(signal);
     await this.#arm[kind].take(signal);
   }

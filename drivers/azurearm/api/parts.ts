@@ -1,9 +1,10 @@
 import type { VirtualMachine, VirtualMachineUpdate } from '@azure/arm-compute';
 import type { NetworkInterface } from '@azure/arm-network';
 import { backOff, now, sleep, type Context } from 'cloudctl/driver';
-import { ifPresent, type Arm, type Options } from './arm.ts';
-import { hasCode } from './errors.ts';
+import type { Arm, Options } from './arm.ts';
+import { hasCode, ifPresent } from './errors.ts';
 import { partsOf } from './ids.ts';
+import { COMPUTE_API } from './rest.ts';
 
 /** Azure holds a NIC for 180 s after its VM has failed or gone. */
 const RESERVATION_SECONDS = 240;
@@ -75,6 +76,19 @@ export function patchVm(
     context,
     (options) => client.beginUpdate(group, name, changes, options),
     (options) => client.get(group, name, options),
+  );
+}
+
+/** Replaces all of a VM's tags. */
+export function retag(
+  arm: Arm,
+  id: string,
+  tags: Readonly<Record<string, string>>,
+  context: Context,
+): Promise<void> {
+  const { group, name } = partsOf(id);
+  return arm.patch(id, COMPUTE_API, { tags }, context, (options) =>
+    arm.compute.virtualMachines.get(group, name, options),
   );
 }
 

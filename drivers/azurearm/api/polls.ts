@@ -1,7 +1,8 @@
 import type { PipelineResponse } from '@azure/core-rest-pipeline';
 import { now, retryAfter, sleep } from 'cloudctl/driver';
 import * as z from 'zod';
-import { ArmError, parseJson } from './errors.ts';
+import { ArmError } from './errors.ts';
+import { isNetwork } from './ids.ts';
 
 /** Quick at first, since network operations are. Compute allows an operation 15 polls a minute. */
 const PAUSES = [0, 1, 1, 2, 3];
@@ -12,7 +13,13 @@ export function pauseAfter(looks: number): number {
   return PAUSES[looks] ?? SLOWEST_POLL;
 }
 
+const provisioned = z.object({ properties: z.object({ provisioningState: z.literal('Succeeded') }) });
 const progress = z.object({ status: z.string() });
+
+/** Where to ask about the operation that a write has started, if it has. */
+export function pollingUrl({ headers }: PipelineResponse): string | undefined {
+  return headers.get('azure-asyncoperation') ?? headers.get('location');
+}
 
 function keyOf(url: string): string {
   return new URL(url).pathname.toLowerCase();
@@ -30,9 +37,13 @@ export class Polls {
   }
 
   /** Notes the operation that a write has started, if it has. */
-  started({ headers }: PipelineResponse): void {
-    const url = headers.get('azure-asyncoperation') ?? headers.get('location');
-    if (url !== undefined)
+  started(response: PipelineResponse, body: unknown): void {
+    const { request, headers } = response;
+    // A NIC is mostly ready at once, and the SDK would still spend two reads on finding that out.
+    if (request.method === 'PUT' && isNetwork(request.url) && provisioned.safeParse(body).success)
+      for (const name of ['azure-asyncoperation', 'location']) headers.delete(name);
+    const url = pollingUrl(response);
+    if (url !== undefined && URL.canParse(url))
       this.#open.set(keyOf(url), {
         count: 0,
         notBefore: now() + (retryAfter(headers.get('retry-after')) ?? 0),
@@ -45,8 +56,7 @@ export class Polls {
   }
 
   /** Throws if the operation has failed. */
-  answered(url: string, response: PipelineResponse): void {
-    const body = parseJson(response.bodyAsText);
+  answered(url: string, response: PipelineResponse, body: unknown): void {
     const status =
       progress.safeParse(body).data?.status.toLowerCase() ??
       (response.status === 202 ? 'inprogress' : 'succeeded');

@@ -1,3 +1,4 @@
+import type { HttpClient, PipelineRequest, PipelineResponse } from '@azure/core-rest-pipeline';
 import {
   AzureCliCredential,
   ClientAssertionCredential,
@@ -10,15 +11,16 @@ import {
 } from '@azure/identity';
 import { CloudError, messageOf, readText, within } from 'cloudctl/driver';
 import type { Endpoints } from './clouds.ts';
+import { parseJson, quoted } from './errors.ts';
 import type { LoginMethod } from './login-method.ts';
 import type { Wire } from './wire.ts';
 
 const LOGIN_SECONDS = 90;
 const RENEW_EARLY_MS = 120_000;
 
-function credentialFor(method: LoginMethod, endpoints: Endpoints, wire: Wire): TokenCredential {
+function credentialFor(method: LoginMethod, endpoints: Endpoints, httpClient: HttpClient): TokenCredential {
   // Instance discovery would ask the public cloud about any other login host.
-  const options = { authorityHost: endpoints.login, disableInstanceDiscovery: true, httpClient: wire };
+  const options = { authorityHost: endpoints.login, disableInstanceDiscovery: true, httpClient };
   switch (method.kind) {
     case 'secret':
       return new ClientSecretCredential(method.tenant, method.clientId, method.secret.reveal(), options);
@@ -50,6 +52,29 @@ function credentialFor(method: LoginMethod, endpoints: Endpoints, wire: Wire): T
   }
 }
 
+/** Notes why a login's last request failed, since the library replaces the cause with a code of its own. */
+class Witness implements HttpClient {
+  readonly #wire: Wire;
+  failure: string | undefined;
+
+  constructor(wire: Wire) {
+    this.#wire = wire;
+  }
+
+  async sendRequest(request: PipelineRequest): Promise<PipelineResponse> {
+    this.failure = undefined;
+    const response = await this.#wire.sendRequest(request).catch((error: unknown) => {
+      this.failure = messageOf(error);
+      throw error;
+    });
+    const { status, bodyAsText } = response;
+    const isJson = parseJson(bodyAsText) !== undefined;
+    if (!isJson || (status >= 300 && status < 400))
+      this.failure = `${new URL(request.url).host} answered HTTP ${status}${isJson ? '' : ', and not JSON'}`;
+    return response;
+  }
+}
+
 /** One login for all of a provider's requests, renewed before it expires. */
 export class Tokens implements TokenCredential {
   readonly #method: LoginMethod;
@@ -75,10 +100,10 @@ export class Tokens implements TokenCredential {
   }
 
   async #logIn(): Promise<AccessToken> {
-    this.#wire.lastFailure = undefined;
+    const witness = new Witness(this.#wire);
     try {
       // A new credential each time, because each keeps its old token until the clock says otherwise.
-      const credential = credentialFor(this.#method, this.#endpoints, this.#wire);
+      const credential = credentialFor(this.#method, this.#endpoints, witness);
       const late = (): string => `no answer in ${LOGIN_SECONDS} s`;
       const token = await within({ seconds: LOGIN_SECONDS, late }, (abortSignal) =>
         credential.getToken(this.#endpoints.scope, { abortSignal }),
@@ -88,12 +113,14 @@ export class Tokens implements TokenCredential {
       this.#current = { token, renewAt: token.expiresOnTimestamp - Math.min(RENEW_EARLY_MS, life / 2) };
       return token;
     } catch (error) {
-      const cause = /endpoints_resolution_error|network_error/.test(messageOf(error))
-        ? (this.#wire.lastFailure ?? error)
-        : error;
       // The library follows Azure's sentence with trace ids and a repeat of it.
-      const reason = messageOf(cause).replace(/ (?:- )?(?:Trace|Correlation) ID:.*/s, '');
-      throw new CloudError(`cannot log in to Azure by ${this.#method.kind}: ${reason}`, { cause: error });
+      const reason = (witness.failure ?? messageOf(error)).replace(
+        / (?:- )?(?:Trace|Correlation) ID:.*/s,
+        '',
+      );
+      throw new CloudError(`cannot log in to Azure by ${this.#method.kind}: ${quoted(reason)}`, {
+        cause: error,
+      });
     }
   }
 }

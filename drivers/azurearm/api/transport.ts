@@ -1,4 +1,9 @@
-import type { HttpClient, PipelineRequest, PipelineResponse } from '@azure/core-rest-pipeline';
+import {
+  createPipelineRequest,
+  type HttpClient,
+  type PipelineRequest,
+  type PipelineResponse,
+} from '@azure/core-rest-pipeline';
 import {
   abortable,
   backOff,
@@ -12,7 +17,7 @@ import {
 import { WireError } from 'cloudctl/driver/http';
 import { ArmError, OperationLost, parseJson } from './errors.ts';
 import { Limits } from './limits.ts';
-import { Polls } from './polls.ts';
+import { pollingUrl, Polls } from './polls.ts';
 import type { Tokens } from './tokens.ts';
 import type { Wire } from './wire.ts';
 
@@ -22,6 +27,13 @@ const LONGEST_THROTTLING = 1800;
 /** A busy resource comes free in seconds, or something is wrong. */
 const LONGEST_CONTENTION = 300;
 const WORTH_TELLING = 10;
+/** The SDK reads an operation's result once more after the last poll. */
+const OPERATION = /\/locations\/[^/]+\/\w*operation/i;
+
+/** A reply, with its body parsed. */
+export interface Answer extends PipelineResponse {
+  readonly json: unknown;
+}
 
 /** Azure did nothing, and asks for the same request later. */
 function isBusy(error: unknown): error is ArmError {
@@ -59,8 +71,8 @@ export class Transport implements HttpClient {
     this.#log = log;
   }
 
-  async sendRequest(request: PipelineRequest): Promise<PipelineResponse> {
-    const { origin } = new URL(request.url);
+  async sendRequest(request: PipelineRequest): Promise<Answer> {
+    const origin = URL.canParse(request.url) ? new URL(request.url).origin : 'something that is no URL';
     // Links to next pages and to operations come from replies, and the token must not follow them elsewhere.
     if (origin !== this.#origin)
       throw new CloudError(`Azure pointed to ${origin}, which is not ${this.#origin}`);
@@ -68,7 +80,7 @@ export class Transport implements HttpClient {
       request.abortSignal instanceof AbortSignal ? request.abortSignal : new AbortController().signal;
     if (request.method !== 'GET') {
       const response = await this.#persist(request, signal);
-      this.#polls.started(response);
+      this.#polls.started(response, response.json);
       return response;
     }
     // The SDK repeats a write's conditions on the reads that follow it.
@@ -80,11 +92,19 @@ export class Transport implements HttpClient {
       signal.throwIfAborted();
       throw new OperationLost(`lost track of the operation: ${messageOf(error)}`, { cause: error });
     });
-    this.#polls.answered(request.url, response);
+    this.#polls.answered(request.url, response, response.json);
     return response;
   }
 
-  async #persist(request: PipelineRequest, signal: AbortSignal): Promise<PipelineResponse> {
+  /** Polls the operation that a write has started, if it has, to its end. */
+  async follow(started: PipelineResponse, abortSignal: AbortSignal): Promise<void> {
+    const url = pollingUrl(started);
+    if (url === undefined) return;
+    do await this.sendRequest(createPipelineRequest({ url, abortSignal }));
+    while (this.#polls.isPoll(url));
+  }
+
+  async #persist(request: PipelineRequest, signal: AbortSignal): Promise<Answer> {
     const started = now();
     let [faults, renewals] = [0, 0];
     for (let tries = 1; ; tries++) {
@@ -109,7 +129,7 @@ export class Transport implements HttpClient {
   async #try(
     request: PipelineRequest,
     signal: AbortSignal,
-  ): Promise<{ response?: PipelineResponse; error?: unknown; asked?: number | undefined }> {
+  ): Promise<{ response?: Answer; error?: unknown; asked?: number | undefined }> {
     const { pathname } = new URL(request.url);
     const kind = Limits.kindOf(request.method);
     await this.#limits.take(kind, pathname, signal);
@@ -127,11 +147,13 @@ export class Transport implements HttpClient {
     const remaining = headers.get(`x-ms-ratelimit-remaining-subscription-${kind}`);
     if (remaining !== undefined && /^\d+$/.test(remaining)) this.#limits.arm(kind).lowerTo(Number(remaining));
 
-    const body = bodyAsText ? parseJson(bodyAsText) : null;
+    // An empty reply to a read would pass for a resource with nothing in it.
+    const mayBeEmpty = kind !== 'reads' || OPERATION.test(pathname) || this.#polls.isPoll(request.url);
+    const body = !bodyAsText && mayBeEmpty ? null : parseJson(bodyAsText);
     if (status < 300)
       return body === undefined
         ? { error: new WireError(`the reply to ${request.method} ${pathname} is not JSON`) }
-        : { response };
+        : { response: { ...response, json: body } };
     const error = new ArmError(status, body, `HTTP ${status} for ${request.method} ${pathname}`);
     const asked = retryAfter(headers.get('retry-after'));
     if (status === 401) this.#tokens.discard(token);

@@ -1,9 +1,9 @@
 import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
 import { CloudError, type Context, type CreateContext, type Machine } from 'cloudctl/driver';
-import { ifPresent, isIn, type Arm, type Options } from '../api/arm.ts';
-import { deletePart, pastReservation, patchVm, putNic, type Deletable } from '../api/parts.ts';
-import { ArmError } from '../api/errors.ts';
+import { isIn, type Arm, type Options } from '../api/arm.ts';
+import { deletePart, pastReservation, putNic, retag, type Deletable } from '../api/parts.ts';
+import { ArmError, ifPresent } from '../api/errors.ts';
 import { idOf, partsOf, sameId } from '../api/ids.ts';
 import { machineOf, Networking, primaryFirst } from '../machine.ts';
 import { deleteWithParts } from '../cascade.ts';
@@ -170,10 +170,12 @@ class Builder {
     const [arm, context, { id, group, userScript, vm: request }] = [this.#arm, this.#context, this.#plan];
     if (userScript) await runUserScript(arm, vm, userScript, context);
     // A PATCH replaces all the tags, and a script can take long enough for others to add some.
-    const { tags } = userScript
+    const current = userScript
       ? await arm.compute.virtualMachines.get(group, request.name, { abortSignal: context.signal })
       : vm;
-    return patchVm(arm, id, { tags: createdTags(tags) }, context);
+    const tags = createdTags(current.tags);
+    await retag(arm, id, tags, context);
+    return { ...current, tags };
   }
 }
 

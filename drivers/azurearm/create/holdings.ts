@@ -1,8 +1,10 @@
 import type { Disk, VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, NetworkSecurityGroup, PublicIPAddress } from '@azure/arm-network';
 import { Memo, type Context } from 'cloudctl/driver';
-import { collect, ifPresent, type Arm, type Options, type Provisioned } from '../api/arm.ts';
+import type { Arm, Options, Provisioned } from '../api/arm.ts';
+import { ifPresent } from '../api/errors.ts';
 import { partsOf } from '../api/ids.ts';
+import { collect, type ListOptions } from '../api/pages.ts';
 
 type Find<T> = (id: string) => Promise<T | undefined>;
 
@@ -43,31 +45,34 @@ export function currentHoldings(arm: Arm, context: Context): Holdings {
 }
 
 /** For many VMs at once: one list of each kind that is asked for, in each group. */
-export function listedHoldings({ compute, network }: Arm, { signal }: Context): Holdings {
-  const listed = <T extends { name?: string }>(list: (group: string) => AsyncIterable<T>): Find<T> => {
+export function listedHoldings({ compute, network }: Arm, context: Context): Holdings {
+  const listed = <T extends { name?: string }>(
+    list: (group: string, options: ListOptions) => AsyncIterable<T>,
+  ): Find<T> => {
     const groups = new Memo<string, ReadonlyMap<string | undefined, T>>();
     return async (id) => {
       const { group, name } = partsOf(id);
       const byName = await groups.get(group.toLowerCase(), async () => {
-        const all = (await ifPresent(collect(list(group)))) ?? [];
+        const all = (await ifPresent(collect((options) => list(group, options), context))) ?? [];
         return new Map(all.map((resource) => [resource.name?.toLowerCase(), resource]));
       });
       return byName.get(name.toLowerCase());
     };
   };
-  const options = { abortSignal: signal };
-  const disk = listed((group) => compute.disks.listByResourceGroup(group, options));
+  const disk = listed((group, options) => compute.disks.listByResourceGroup(group, options));
   const unlisted = new Memo<string, Disk | undefined>();
   return {
     isForecast: true,
-    vm: listed((group) => compute.virtualMachines.list(group, options)),
+    vm: listed((group, options) => compute.virtualMachines.list(group, options)),
     disk,
     // A list can lag, or leave out what the login may read only by itself. That must not stop a run.
     diskToAttach: async (id) =>
       (await disk(id)) ??
-      unlisted.get(id, () => ifPresent(compute.disks.get(partsOf(id).group, partsOf(id).name, options))),
-    nic: listed((group) => network.networkInterfaces.list(group, options)),
-    publicIp: listed((group) => network.publicIPAddresses.list(group, options)),
-    securityGroup: listed((group) => network.networkSecurityGroups.list(group, options)),
+      unlisted.get(id, () =>
+        ifPresent(compute.disks.get(partsOf(id).group, partsOf(id).name, { abortSignal: context.signal })),
+      ),
+    nic: listed((group, options) => network.networkInterfaces.list(group, options)),
+    publicIp: listed((group, options) => network.publicIPAddresses.list(group, options)),
+    securityGroup: listed((group, options) => network.networkSecurityGroups.list(group, options)),
   };
 }

@@ -1,7 +1,8 @@
 import type { ImageReference, Plan } from '@azure/arm-compute';
 import { SettingError, type Context } from 'cloudctl/driver';
 import * as z from 'zod';
-import { ifPresent, type Arm } from '../api/arm.ts';
+import type { Arm } from '../api/arm.ts';
+import { ifPresent } from '../api/errors.ts';
 import { idOf, partsOf } from '../api/ids.ts';
 import { requireIn } from './region.ts';
 import { IMAGE_FORMS, parseImageName, type ImageName } from './image-name.ts';
@@ -82,7 +83,7 @@ async function marketplace(
 }
 
 async function gallery(arm: Arm, path: string, reference: ImageReference, context: Context): Promise<Image> {
-  const { properties } = await arm.get(path, GALLERIES_API, galleryImage, context);
+  const { properties } = await arm.rest.get(path, GALLERIES_API, galleryImage, context);
   return {
     reference,
     ...osOf(properties),
@@ -103,7 +104,7 @@ async function lookUp(
   if (name.kind === 'gallery') return gallery(arm, name.definition, { id: name.id }, context);
   if (name.kind === 'managed') {
     const id = idOf(arm.subscription, group, 'image', name.name);
-    const { properties, location: home } = await arm.get(id, IMAGES_API, managedImage, context);
+    const { properties, location: home } = await arm.rest.get(id, IMAGES_API, managedImage, context);
     requireIn(location, 'image', `image '${partsOf(id).name}'`, home);
     return {
       reference: { id },

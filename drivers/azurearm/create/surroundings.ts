@@ -1,8 +1,8 @@
 import type { Subnet } from '@azure/arm-network';
 import { Memo, SettingError, type Context } from 'cloudctl/driver';
 import * as z from 'zod';
-import { ifPresent, type Arm } from '../api/arm.ts';
-import { isForbidden } from '../api/errors.ts';
+import type { Arm } from '../api/arm.ts';
+import { ifPresent, isForbidden } from '../api/errors.ts';
 import { idOf, partsOf } from '../api/ids.ts';
 import { normalLocation } from '../settings/shared.ts';
 import type { InterfaceSettings } from '../settings/vm.ts';
@@ -142,7 +142,7 @@ export class Surroundings {
   }
 
   #read<T>(path: string, apiVersion: string, shape: z.ZodType<T>, context: Context): Promise<T | undefined> {
-    return this.#once(path, () => ifPresent(this.#arm.get(path, apiVersion, shape, context)));
+    return this.#once(path, () => ifPresent(this.#arm.rest.get(path, apiVersion, shape, context)));
   }
 
   #once<T>(key: string, look: () => Promise<T>): Promise<T> {

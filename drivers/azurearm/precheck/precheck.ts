@@ -1,7 +1,7 @@
 import type { ResourceSku } from '@azure/arm-compute';
 import { CloudError, Memo, SettingError, type Context, type Obstacle } from 'cloudctl/driver';
 import * as z from 'zod';
-import { ifPresent } from '../api/arm.ts';
+import { ifPresent } from '../api/errors.ts';
 import { listedHoldings } from '../create/holdings.ts';
 import type { Request } from '../create/local-inputs.ts';
 import { surveyVm, type Account, type Survey } from '../create/survey.ts';
@@ -99,7 +99,7 @@ class Precheck {
   async #dangling(survey: Survey): Promise<SettingError[]> {
     const problems = referencesOf(survey).map(async ({ setting, what, id, apiVersion }) => {
       const read = (): Promise<unknown> =>
-        ifPresent(this.#account.arm.get(id, apiVersion, z.object({}), this.#context));
+        ifPresent(this.#account.arm.rest.get(id, apiVersion, z.object({}), this.#context));
       try {
         const found = await this.#referenced.get(id.toLowerCase(), read);
         return found === undefined ? new SettingError(setting, `there is no ${what} ${id}`) : undefined;

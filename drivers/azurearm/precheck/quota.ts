@@ -1,6 +1,7 @@
 import type { ResourceSku } from '@azure/arm-compute';
 import type { Context, Obstacle } from 'cloudctl/driver';
-import { collect, type Arm } from '../api/arm.ts';
+import type { Arm } from '../api/arm.ts';
+import { collect } from '../api/pages.ts';
 import type { Survey } from '../create/survey.ts';
 import { capabilityOf } from './sizes.ts';
 
@@ -57,11 +58,11 @@ export async function quotaObstacles(
   service: Service,
   location: string,
   demands: readonly Demand[],
-  { signal }: Context,
+  context: Context,
 ): Promise<Obstacle[]> {
   if (demands.length === 0) return [];
   const client = service === 'compute' ? arm.compute.usageOperations : arm.network.usages;
-  const usages = await collect<Usage>(client.list(location, { abortSignal: signal }));
+  const usages = await collect<Usage>((options) => client.list(location, options), context);
   return usages.flatMap(({ name, currentValue, limit }) => {
     const own = demands.filter(({ quota }) => quota.toLowerCase() === name.value?.toLowerCase());
     const needed = own.reduce((sum, { amount }) => sum + amount, 0);

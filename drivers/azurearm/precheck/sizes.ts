@@ -1,26 +1,30 @@
 import type { ResourceSku } from '@azure/arm-compute';
 import { Memo, SettingError, type Context } from 'cloudctl/driver';
-import { collect, type Arm } from '../api/arm.ts';
+import type { Arm } from '../api/arm.ts';
+import { collect } from '../api/pages.ts';
 import type { Survey } from '../create/survey.ts';
 import { normalLocation } from '../settings/shared.ts';
 
 /** The VM sizes of each region, fetched once. */
 export class Sizes {
   readonly #arm: Arm;
-  readonly #options: { abortSignal: AbortSignal };
+  readonly #context: Context;
   readonly #skus = new Memo<string, ReadonlyMap<string | undefined, ResourceSku>>();
   readonly #names = new Memo<string, ReadonlySet<string | undefined>>();
 
-  constructor(arm: Arm, { signal }: Context) {
+  constructor(arm: Arm, context: Context) {
     this.#arm = arm;
-    this.#options = { abortSignal: signal };
+    this.#context = context;
   }
 
   /** Throws if the region has no such size. Gives nothing for one that it has but does not describe. */
   async find(size: string, location: string): Promise<ResourceSku | undefined> {
     const { resourceSkus, virtualMachineSizes } = this.#arm.compute;
     const skus = await this.#skus.get(location, async () => {
-      const all = await collect(resourceSkus.list({ ...this.#options, filter: `location eq '${location}'` }));
+      const all = await collect(
+        (options) => resourceSkus.list({ ...options, filter: `location eq '${location}'` }),
+        this.#context,
+      );
       const own = all.filter(
         (sku) => sku.resourceType === 'virtualMachines' && includes(sku.locations, location),
       );
@@ -30,7 +34,7 @@ export class Sizes {
     if (sku) return sku;
     // Azure has two lists of sizes, and a run is stopped only if both lack it.
     const names = await this.#names.get(location, async () => {
-      const all = await collect(virtualMachineSizes.list(location, this.#options));
+      const all = await collect((options) => virtualMachineSizes.list(location, options), this.#context);
       return new Set(all.map(({ name }) => name?.toLowerCase()));
     });
     if (names.has(size.toLowerCase())) return undefined;
