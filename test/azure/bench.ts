@@ -32,11 +32,7 @@ export async function azure(profile = {}, { provider = {}, files = {}, ...simula
   const { sim } = sandbox;
   const az = {
     driver: 'azurearm',
-    subscription_id: sim.subscriptionId,
-    tenant: sim.tenant,
-    client_id: sim.clientId,
-    secret: sim.secret,
-    cloud_environment: sim.url,
+    ...sim.account,
     ca_bundle: `${directory}/ca.pem`,
     location: 'eastus',
     resource_group: 'sandbox',

@@ -6,11 +6,7 @@ import { makeSite } from './site.js';
 export async function makeAzureSite(work, sim, files = {}) {
   const az = {
     driver: 'azurearm',
-    subscription_id: sim.subscriptionId,
-    tenant: sim.tenant,
-    client_id: sim.clientId,
-    secret: sim.secret,
-    cloud_environment: sim.url,
+    ...sim.account,
     ca_bundle: 'ca.pem',
     location: 'eastus',
     resource_group: 'sandbox',

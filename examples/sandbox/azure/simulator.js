@@ -122,6 +122,14 @@ export async function startSimulator(options = {}) {
     tenant: login.tenant,
     clientId: login.clientId,
     secret: login.secret,
+    /** The provider settings that log in to it. */
+    account: {
+      subscription_id: cloud.subscriptionId,
+      tenant: login.tenant,
+      client_id: login.clientId,
+      secret: login.secret,
+      cloud_environment: server.url,
+    },
     federatedToken: login.federatedToken,
     requests: cloud.requests,
     trustCertificate: (pem) => login.trustCertificate(pem),
