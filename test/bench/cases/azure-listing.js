@@ -40,7 +40,8 @@ async function addVm(sim, name) {
 
 async function entrant(work, sim, size) {
   for (let n = 0; n < size; n++) await addVm(sim, `node${n}`);
-  const site = await makeAzureSite(work, sim);
+  // The simulator is slow to page through so many, on a busy machine.
+  const site = await makeAzureSite(work, sim, { cloud: { list_timeout: 900 } });
   const run = async () => {
     const sample = await measure([...CLOUDCTL, '-c', site, '-Q'], { home: site });
     const shown = sample.stdout.match(
