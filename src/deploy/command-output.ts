@@ -50,7 +50,7 @@ export class CommandOutput {
   /** A key that the host made is no secret that cloudctl knows, so it is recognised by its form. */
   #withoutKey(line: string): string {
     if (this.#isInKey && /^\s*[A-Za-z\d+/]+=*\s*$/.test(line)) return REDACTED;
-    this.#isInKey = line.includes('PRIVATE KEY-----') && !line.includes('-----END');
+    this.#isInKey = /BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*$/.test(line);
     return line;
   }
 }

@@ -71,6 +71,19 @@ export function scrubbed(data: Data, scrub: (text: string) => string): Data {
 const SHORTEST_HIDDEN = 4;
 const PEM_BOUNDARY = /^\s*-----[A-Z\d ]+-----\s*$/;
 
+/** As it stands in the files that are uploaded, and in a request that a server may quote back. */
+function formsOf(text: string): string[] {
+  return [
+    text,
+    text.replaceAll("'", "''"),
+    JSON.stringify(text).slice(1, -1),
+    quote(text),
+    text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`),
+    // Through a buffer, since half a surrogate pair cannot be encoded.
+    encodeURIComponent(Buffer.from(text).toString()),
+  ];
+}
+
 /** Removes known secrets from text that others wrote: remote output and error messages. */
 export class Redactor {
   readonly #texts = new Set<string>();
@@ -82,9 +95,7 @@ export class Redactor {
     // Output is handled a line at a time, so each line of a key must be recognised alone.
     for (const line of secret.reveal().split(/[\r\n]+/)) {
       if (line.trim().length < SHORTEST_HIDDEN || PEM_BOUNDARY.test(line) || this.#texts.has(line)) continue;
-      // Also as it stands between the quotes of the YAML and shell files that are uploaded.
-      for (const form of [line, line.replaceAll("'", "''"), JSON.stringify(line).slice(1, -1), quote(line)])
-        this.#texts.add(form);
+      for (const form of formsOf(line)) this.#texts.add(form);
       this.#longestFirst = undefined;
     }
   }

@@ -16,7 +16,7 @@ test('the host makes the key, which stays there even if the script prints it', a
       tmp_dir: "/tmp/it's here",
       show_deploy_args: true,
     },
-    { 'cloud.deploy.d/capture.sh': `${CAPTURE}cat minion.pem; echo done\n` },
+    { 'cloud.deploy.d/capture.sh': `${CAPTURE}cat minion.pub minion.pem; echo done\n` },
   );
   const { json, stdout, stderr } = await site.run('-p box web1 -l all');
   const pem = await host.read('/var/got/minion.pem');
