@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { standIn } from './openstack/stand-in.ts';
 import { azure, withoutPacing } from './azure/bench.ts';
 import { Site } from './support/site.ts';
-import { COMMANDS, leaksIn, loopbackLogin, marker, expectNoLeaks } from './support/sweep.ts';
+import { COMMANDS, leaksIn, loopbackLogin, marker, sweep } from './support/sweep.ts';
 
 withoutPacing();
 
@@ -28,20 +28,21 @@ test('saltify shows no secret', async () => {
   const site = new Site();
   // Its destroy would remove the minion of the machine that runs this test.
   const profile = { ...(await loopbackLogin(site)), remove_config_on_destroy: false };
-  await expectNoLeaks(site, { provider: { driver: 'saltify' }, profile });
+  expect(await sweep(site, { provider: { driver: 'saltify' }, profile })).toEqual([]);
 });
 
 test('azurearm shows no secret', async () => {
   const { site, sim, az } = await azure();
   const { vm, deploying } = JSON.parse(site.read('cloud.profiles'));
   const { extends: _parent, ...profile } = { ...vm, ...deploying };
-  await expectNoLeaks(site, {
+  const leaks = await sweep(site, {
     provider: az,
     profile,
     others: [sim.secret],
     clashing: ['proxy'],
     refusals: [() => sim.inject({ method: 'PUT', path: /virtualMachines/, failure: 'AllocationFailed' })],
   });
+  expect(leaks).toEqual([]);
 });
 
 test('openstack shows no secret', async () => {
@@ -51,10 +52,11 @@ test('openstack shows no secret', async () => {
       400,
       { badRequest: { message: `Invalid input: ${JSON.stringify(body)}` } },
     ]);
-  await expectNoLeaks(site, {
+  const leaks = await sweep(site, {
     provider: { driver: 'openstack', auth: { ...auth, password: marker('auth') } },
     profile: { ...(await loopbackLogin(site)), image: 'debian-12', size: 'm1.small', auto_ip: false },
     clashing: ['proxy', 'api_key', 'apikey', 'token', 'application_credential_secret'],
     refusals: [repeating(/^POST \S+servers$/), repeating(/^POST \S+tokens/)],
   });
+  expect(leaks).toEqual([]);
 });

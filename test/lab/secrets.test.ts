@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { leaksIn, loopbackLogin, marker, PROFILE_SECRETS, expectNoLeaks } from '../support/sweep.ts';
+import { leaksIn, loopbackLogin, marker, PROFILE_SECRETS, sweep } from '../support/sweep.ts';
 import { execute, useLab } from './lab.ts';
 import { fault } from './vmware/tap.ts';
 import { vcenter } from './vmware/vcenter.ts';
@@ -17,13 +17,14 @@ test('vmware shows no secret', async () => {
     tap.on(method, ({ body }) =>
       fault('InvalidArgument', body.replaceAll('&', '&amp;').replaceAll('<', '&lt;')),
     );
-  await expectNoLeaks(site, {
+  const leaks = await sweep(site, {
     provider: vc,
     profile: { ...vm, deploy: true, ...(await loopbackLogin(site)) },
     others: [vc.password],
     clashing: ['proxy'],
     refusals: [repeating('CloneVM_Task'), () => (repeating('Login')(), { password: marker('password') })],
   });
+  expect(leaks).toEqual([]);
 });
 
 /** Follows sshd and all that it starts. Resolves to a function that gives every command line so far. */

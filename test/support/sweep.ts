@@ -104,9 +104,9 @@ const without = (settings, names) =>
 /**
  * `provider` and `profile` work as they are, and `others` are the secrets in them. `clashing` names the secret settings that a
  * working provider or profile cannot have as well. Each of `refusals` makes the cloud refuse the create, and may return more settings
- * for the provider.
+ * for the provider. Resolves to each line that showed a secret.
  */
-export async function expectNoLeaks(site, { provider, profile, others = [], clashing = [], refusals }) {
+export async function sweep(site, { provider, profile, others = [], clashing = [], refusals }) {
   const driver = await builtInDrivers.get(provider.driver)();
   const all = {
     provider: markersFor(driver.providerSettings),
@@ -123,6 +123,8 @@ export async function expectNoLeaks(site, { provider, profile, others = [], clas
     enable_hard_maps: true,
     'query.selection': ['name', 'password'],
   };
+
+  const leaks = [];
 
   async function round(name, files, commands = COMMANDS) {
     site.write({
@@ -146,7 +148,7 @@ export async function expectNoLeaks(site, { provider, profile, others = [], clas
         site.stored,
         JSON.stringify(events),
       ];
-      expect(leaksIn(seen.join('\n'), others), `${name}: ${command}`).toEqual([]);
+      leaks.push(...leaksIn(seen.join('\n'), others).map((line) => `${name}, ${command}: ${line}`));
       outcomes[command] = { code, stdout };
     }
     return outcomes;
@@ -186,7 +188,7 @@ export async function expectNoLeaks(site, { provider, profile, others = [], clas
     'a password that reads as a tag': { 'cloud.profiles': `vm:\n  password: !${CORE}\n` },
   };
   for (const [name, files] of Object.entries(mistakes)) await round(name, files);
-  if (!refusals) return;
+  if (!refusals) return leaks;
 
   const proxied = await round(
     'a proxy that is down',
@@ -198,4 +200,5 @@ export async function expectNoLeaks(site, { provider, profile, others = [], clas
     const files = { 'cloud.providers': { sky: { ...working.provider, ...refuse() } } };
     expect((await round('a cloud that refuses', files, [create]))[create].code).toBe(1);
   }
+  return leaks;
 }
