@@ -11,12 +11,17 @@ const digest = createHash('sha256')
   .digest('hex');
 
 if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== digest) {
-  // The only install scripts build optional native add-ons, which would call for a compiler.
+  // The only install scripts build optional native add-ons, which would call for a compiler. `allowScripts` in
+  // package.json says the same to an install that npm starts itself.
   const flags = ['--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'];
   // Run by `prepare`, it would inherit the flags of `npm install -g --prefix` or `npm pack --dry-run`.
-  execFileSync('npm', ['ci', ...flags, '--global=false', '--dry-run=false', '--prefix', root], {
-    cwd: root,
-    stdio: ['ignore', process.stderr, process.stderr],
-  });
+  execFileSync(
+    'npm',
+    ['ci', ...flags, '--global=false', '--location=project', '--dry-run=false', '--prefix', root],
+    {
+      cwd: root,
+      stdio: ['ignore', process.stderr, process.stderr],
+    },
+  );
   writeFileSync(stamp, digest);
 }

@@ -92,13 +92,6 @@ async function commonJsOf(chunk, versions) {
 /** Resolves to the files that have code in a chunk. */
 export async function bundle() {
   mkdirSync(DIST, { recursive: true });
-  // These are for Node's own loaders.
-  const apart = (file, name, format) =>
-    build({ ...BUNDLING, entryPoints: [file], outfile: join(DIST, name), format });
-  await apart('src/cli/code-cache.ts', 'code-cache.cjs', 'cjs');
-  await apart('src/config/import-module.ts', 'import-module.cjs', 'cjs');
-  await apart('src/config/driver-hooks.ts', 'driver-hooks.js', 'esm');
-
   const { outputFiles, metafile } = await build({
     ...BUNDLING,
     entryPoints: { ...EXPORTED, cli: 'src/cli/process.ts' },
@@ -134,6 +127,14 @@ export async function bundle() {
 export const { ${metafile.outputs[`dist/${name}.cjs`].exports.join(', ')} } = createRequire(import.meta.url)('./${name}.cjs');
 `,
     );
+
+  // These are for Node's own loaders.
+  const apart = (file, name, format) =>
+    build({ ...BUNDLING, entryPoints: [file], outfile: join(DIST, name), format });
+  await apart('src/config/import-module.ts', 'import-module.cjs', 'cjs');
+  await apart('src/config/driver-hooks.ts', 'driver-hooks.js', 'esm');
+  // Last, since bin/cloudctl takes it as the sign of a whole build.
+  await apart('src/cli/code-cache.ts', 'code-cache.cjs', 'cjs');
   return Object.values(metafile.outputs).flatMap(({ inputs }) =>
     Object.keys(inputs).filter((file) => inputs[file].bytesInOutput > 0),
   );
