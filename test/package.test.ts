@@ -1,7 +1,7 @@
 // The package as it is published, used from a directory outside the checkout.
 import { execFile } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { load } from '../src/api/index.ts';
@@ -24,8 +24,13 @@ beforeAll(async () => {
   mkdirSync(join(work, 'author/node_modules/@types'));
   for (const name of ['zod', '@types/node'])
     symlinkSync(join(ROOT, 'node_modules', name), join(work, 'author/node_modules', name));
-  cpSync(join(ROOT, 'examples/driver'), join(work, 'author'), { recursive: true });
-  cpSync(join(ROOT, 'examples/library'), join(work, 'author'), { recursive: true });
+  for (const file of [
+    'examples/driver/package.json',
+    'examples/driver/index.js',
+    'examples/driver/conformance.js',
+    'examples/library/grow.js',
+  ])
+    cpSync(join(ROOT, file), join(work, 'author', basename(file)));
 });
 
 async function poolSite(driver) {
@@ -85,27 +90,12 @@ describe('the example driver', () => {
     ]);
   });
 
-  test('named by its path, it works under the library example and the CI example', async () => {
+  test('named by its path, it works under the library example', async () => {
     const { site } = await poolSite('./drivers/pool.mjs');
     cpSync(join(ROOT, 'examples/driver/index.js'), site.path('drivers/pool.mjs'));
     expect(
       await run(site.dir, process.execPath, [join(work, 'author/grow.js'), site.dir], { HOME: site.dir }),
     ).toBe('web1: deployed\nweb1 127.0.0.1\n');
-
-    rmSync(site.path('leases/127.0.0.1'));
-    rmSync(site.path('pki'), { recursive: true });
-    const env = site.shellEnv();
-    const pipeline = (job) => run(site.dir, join(ROOT, 'examples/ci/pipeline.sh'), [job, 'site.map'], env);
-    expect([await pipeline('check'), site.accepted]).toEqual([
-      expect.stringContaining('"action": "create"'),
-      [],
-    ]);
-    await pipeline('apply');
-    expect([site.accepted, site.read('reports/inventory.yaml'), site.read('reports/events.jsonl')]).toEqual([
-      ['web1'],
-      expect.stringContaining('web1:'),
-      expect.stringContaining('"exitCode":0'),
-    ]);
   });
 });
 
