@@ -36,19 +36,19 @@ test('the demo creates, bootstraps, lists and destroys its map', async () => {
 });
 
 test('examples/azurearm creates its map without a warning', async () => {
-  const { site, az, directory } = await azure();
+  const { site, az, directory, live } = await azure();
   cpSync(join(ROOT, 'examples/azurearm'), site.dir, { recursive: true });
+  // The account, with its region, group and network, is all that differs.
   site.write({
-    // The provider's account and the network's name are all that differs.
-    'cloud.providers.d/test.conf': { azure: az },
+    'cloud.providers': site.read('cloud.providers').replace(/ *login: cli\n/, ''),
+    'cloud.providers.d/account.conf': { azure: az },
     'cloud.profiles': site.read('cloud.profiles').replace('network: main', 'network: vnet'),
     '.ssh/id_ed25519': readFileSync(join(directory, 'login_key')),
   });
   const { code, stderr } = await site.call('-m site.map -P -y --no-deploy');
-  expect([code, stderr]).toEqual([0, expect.not.stringMatching(/WARNING|ERROR/)]);
-  site.write({ 'cloud.providers.d/test.conf': '' });
-  expect(await site.call('--list-providers')).toMatchObject({
-    stderr: '',
-    json: { azure: { azurearm: {} } },
-  });
+  expect([code, stderr, live()]).toEqual([
+    0,
+    expect.not.stringMatching(/WARNING|ERROR/),
+    expect.arrayContaining(['db1', 'worker1', 'worker2']),
+  ]);
 });

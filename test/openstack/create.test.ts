@@ -1,4 +1,4 @@
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
@@ -220,7 +220,9 @@ test('on a Nova that cannot spare an old volume, the undo leaves the server and 
 test('examples/openstack creates its map without a warning', async () => {
   const { cloud, site } = await standIn();
   cpSync(join(ROOT, 'examples/openstack'), site.dir, { recursive: true });
-  const auth = { auth_url: `${cloud.url}/v3`, application_credential_secret: 'example-secret' };
+  const clouds = readFileSync(join(ROOT, 'examples/openstack/clouds.yaml'), 'utf8');
+  site.write({ 'clouds.yaml': clouds.replace(/auth_url: .*/, `auth_url: ${cloud.url}/v3`) });
+  const auth = { application_credential_secret: 'example-secret' };
   site.write({ 'secure.yaml': { clouds: { example: { auth } } }, '.ssh/config': '' });
   makeLoginKey(site.path('.ssh/id_ed25519'));
   const { code, stderr } = await site.call('-m site.map -P -y --no-deploy');
