@@ -32,11 +32,9 @@ export async function adopt(
 /** Those of these hosts that this machine has no record of, and that their master has a note of as unfinished. */
 export async function notedAmong(absent: readonly VmSpec[], stores: readonly KeyStore[]): Promise<Target[]> {
   const hosts = absent.filter(({ provider }) => provider.driver.existingHosts);
-  const notes = await Promise.all(
-    stores.map((store) => store.unfinished(hosts.map(({ minion }) => minion.id))),
-  );
+  const noted = new Set((await Promise.all(stores.map((store) => store.unfinished(hosts)))).flat());
   return hosts
-    .filter(({ name, minion }) => notes.some((names) => names.get(minion.id) === name))
+    .filter((spec) => noted.has(spec))
     .map((spec) => {
       const { name, profile, provider, minion } = spec;
       const mark = { profile, minionId: minion.id, unfinished: true };

@@ -99,8 +99,7 @@ export class MinionKeys {
     const noted = new Set<VmSpec>();
     for (const store of [this.#run.keys, master ?? []].flat()) {
       const own = specs.filter((spec) => this.#isNoted(spec) && this.#storeOf(spec) === store);
-      const names = await store.unfinished(own.map(({ minion }) => minion.id));
-      for (const spec of own) if (names.get(spec.minion.id) === spec.name) noted.add(spec);
+      for (const spec of await store.unfinished(own)) noted.add(spec);
     }
     return {
       acceptedKeys: new Map([...here, ...(there ?? [])]),

@@ -57,7 +57,8 @@ function summarize(samples) {
  * others has them spread evenly among theirs. Prints a table, with times as ratios of the first entrant's, and
  * resolves to its rows by name.
  */
-export async function compare(title, entrants) {
+export async function compare(title, all) {
+  const entrants = all.filter(({ runs }) => runs > 0);
   const rounds = Math.max(...entrants.map(({ runs }) => runs));
   const samples = entrants.map(() => []);
   for (let round = 1; round <= rounds; round++)

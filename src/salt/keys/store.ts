@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import type { VmSpec } from '../../config/spec.ts';
 import { CloudError } from '../../driver/errors.ts';
 import { keyFingerprint } from '../../driver/fingerprint.ts';
 import { ACCEPTED, type Shelf } from './shelf.ts';
@@ -77,14 +78,13 @@ export class KeyStore {
 
   /**
    * A host that exists already has nowhere to carry a mark. The one on this machine is of no use to the
-   * next, so a master elsewhere is given a note too. Resolves to the name in each, by minion id.
+   * next, so a master elsewhere is given a note too. Resolves to those of these hosts that have one.
    */
-  async unfinished(ids: readonly string[]): Promise<Map<string, string>> {
-    const texts =
-      this.#shelf.takesNotes && ids.length > 0
-        ? await this.#shelf.read(ids.map((id) => pathOf(id, UNFINISHED)))
-        : [];
-    return new Map(Array.from(texts, ([path, name]) => [basename(path), name]));
+  async unfinished(hosts: readonly VmSpec[]): Promise<VmSpec[]> {
+    if (!this.#shelf.takesNotes || hosts.length === 0) return [];
+    const notePath = ({ minion }: VmSpec): string => pathOf(minion.id, UNFINISHED);
+    const notes = await this.#shelf.read(hosts.map(notePath));
+    return hosts.filter((host) => notes.get(notePath(host)) === host.name);
   }
 
   async noteUnfinished(id: string, name: string): Promise<void> {

@@ -4,19 +4,24 @@ import { CLOUDCTL, compare, target } from '../measure.js';
 
 /** How many runs. The time that an RSA key takes varies widely, so few keys need many. */
 const SIZES = [
-  { hosts: 1, runs: 61, ansible: 5, salt: 3 },
-  { hosts: 20, runs: 11, ansible: 1, salt: 1 },
-  { hosts: 100, runs: 5, ansible: 1, salt: 1 },
+  { hosts: 1, runs: 61, remote: 0, ansible: 5, salt: 3 },
+  { hosts: 20, runs: 11, remote: 3, ansible: 1, salt: 1 },
+  { hosts: 100, runs: 5, remote: 0, ansible: 1, salt: 1 },
 ];
 
 export default async function ({ work, saltCloud }) {
-  for (const { hosts, runs, ansible, salt } of SIZES)
+  for (const { hosts, runs, remote, ansible, salt } of SIZES)
     await withHosts(work, hosts, async (lab) => {
       const rows = await compare(`Bootstrap of ${hosts}`, [
         { name: 'the floor', runs, run: () => lab.floor(hosts) },
         { name: 'cloudctl', runs, run: () => lab.map(CLOUDCTL, hosts) },
+        {
+          name: 'with keygen: remote',
+          runs: remote,
+          run: () => lab.map(CLOUDCTL, hosts, { keygen: 'remote' }),
+        },
         { name: 'Ansible', runs: ansible, run: () => lab.ansible(hosts) },
-        ...(saltCloud ? [{ name: 'salt-cloud', runs: salt, run: () => lab.map([saltCloud], hosts) }] : []),
+        { name: 'salt-cloud', runs: saltCloud ? salt : 0, run: () => lab.map([saltCloud], hosts) },
       ]);
       const { seconds } = rows.cloudctl;
       if (hosts > 1) target('times the floor', seconds / rows['the floor'].seconds, { atMost: 1.25 });
