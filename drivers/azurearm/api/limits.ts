@@ -9,9 +9,9 @@ type Kind = 'reads' | 'writes' | 'deletes';
  */
 export class Limits {
   readonly #arm: Readonly<Record<Kind, Bucket>> = {
-    reads: new Bucket(225, 24),
-    writes: new Bucket(180, 9.5),
-    deletes: new Bucket(180, 9.5),
+    reads: new Bucket(225, 24.5),
+    writes: new Bucket(180, 9.8),
+    deletes: new Bucket(180, 9.8),
   };
   readonly #networkWrites = new Bucket(950, 950 / 300);
   readonly #networkReads = new Bucket(9500, 9500 / 300);
