@@ -52,12 +52,12 @@ test('YAML and JSON come out byte for byte as Python writes them, and the YAML r
 });
 
 const PRINTER = `
-import json, pprint, sys
+import json, pprint, re, sys
 def printed(text, indent):
     data = json.loads(text)
     lines = [f'{key}: {line}' for key, value in data.items()
              for line in (value.splitlines() if isinstance(value, str) else [value])]
-    return [pprint.pformat(data, indent=indent), str(data), chr(10).join(lines).replace(chr(27), '?')]
+    return [pprint.pformat(data, indent=indent), str(data), re.sub(r'[\\x00-\\x08\\x0b-\\x1f\\x7f-\\x9f]', '?', chr(10).join(lines))]
 json.dump([printed(*case) for case in json.load(sys.stdin.buffer)], sys.stdout)
 `;
 
