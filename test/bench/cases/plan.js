@@ -67,21 +67,13 @@ async function azurearm(work, count) {
   const sim = await startSimulator({ pageSize: 1000 });
   const ca_bundle = join(work, `ca-${count}.pem`);
   writeFileSync(ca_bundle, sim.ca);
-  const {
-    subscriptionId: subscription_id,
-    tenant,
-    clientId: client_id,
-    secret,
-    url: cloud_environment,
-  } = sim;
-  const account = { subscription_id, tenant, client_id, secret, cloud_environment, ca_bundle };
   const site = siteOf(
     work,
-    { driver: 'azurearm', ...account, location: 'eastus', resource_group: 'sandbox' },
+    { driver: 'azurearm', ...sim.account, ca_bundle, location: 'eastus', resource_group: 'sandbox' },
     { image: Object.values(IMAGE).join('|'), size: VM_SIZE, network: 'vnet', subnet: 'default' },
     mapOf(count, 'private_ip_address'),
   );
-  const group = `/subscriptions/${subscription_id}/resourceGroups/sandbox/providers`;
+  const group = `/subscriptions/${sim.subscriptionId}/resourceGroups/sandbox/providers`;
   const put = (path, properties) => sim.call('PUT', `${group}/${path}`, { location: 'eastus', properties });
   const subnet = { id: `${group}/Microsoft.Network/virtualNetworks/vnet/subnets/default` };
   const populate = async () => {
