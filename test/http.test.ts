@@ -197,7 +197,7 @@ test.each([
   ['are empty', (page) => [`p${page}`, { items: 0 }], '500 pages in a row were empty'],
   ['are small', (page) => [`p${page}`, { items: page % 2 }], 'it has more than 10000 pages'],
   ['are full', (page) => [`p${page}`, { items: 1000 }], 'it has more than 250000 items'],
-  ['are large', (page) => [`p${page}`, { items: 1, bytes: 2 ** 24 }], 'it is larger than 256 MiB'],
+  ['are large', (page) => [`p${page}`, { items: 1, bytes: 2 ** 24 }], 'it is larger than 1024 MiB'],
 ])('endless pages that %s are given up on', (_what, pageAt, cause) => {
   const paging = new Paging('disks');
   expect(() => {

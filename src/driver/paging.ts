@@ -1,10 +1,13 @@
 import { CloudError } from './errors.ts';
+import { hasRoomFor, noRoom } from './memory.ts';
 
 const MOST_PAGES = 10_000;
 /** A cloud may send empty pages while it passes over what the login cannot see. */
 const MOST_EMPTY_PAGES = 500;
 const MOST_ITEMS = 250_000;
-const LARGEST_MIB = 256;
+const LARGEST_MIB = 1024;
+/** A page takes some times its size once it is parsed. */
+const GROWTH = 4;
 
 /** Keeps one paged listing from going on for ever, or from filling the memory. */
 export class Paging {
@@ -25,6 +28,8 @@ export class Paging {
     this.#bytes += bytes;
     const cause = this.#cause(next);
     if (cause) throw new CloudError(`the listing of ${this.#what} does not end: ${cause}`);
+    if (!hasRoomFor(bytes * GROWTH))
+      throw new CloudError(`the listing of ${this.#what} goes on, and ${noRoom()}`);
     this.#links.add(next);
   }
 

@@ -1,6 +1,5 @@
-import { CLOUDCTL, compare, measure, target } from './measure.js';
-
-export const SIZES = [1000, 10_000];
+import { CLOUDCTL, measure } from './measure.js';
+import { compareSizes } from './sizes.js';
 
 /** Runs `-Q` on a site of `count` VMs. `shown` matches once in the listing of each. */
 export async function query(program, { site, count }, shown) {
@@ -10,15 +9,7 @@ export async function query(program, { site, count }, shown) {
   return sample;
 }
 
-/** Compares `-Q` on a site of each of the sizes, and holds the larger to the targets. */
-export async function compareListings(title, fleets, shown) {
-  const entrants = fleets.map((fleet) => ({
-    name: `${fleet.count.toLocaleString('en')} VMs`,
-    runs: 5,
-    run: () => query(CLOUDCTL, fleet, shown),
-  }));
-  const [small, large] = Object.values(await compare(title, entrants));
-  target('s of CPU for 10,000 VMs', large.cpu, { atMost: 3 });
-  target('MB for 10,000 VMs', large.megabytes, { atMost: 300 });
-  target('times the CPU for 1,000', large.cpu / small.cpu, { atMost: 12 });
+/** Compares `-Q` on a site of each of the sizes. */
+export function compareListings(title, fleets, shown, runs) {
+  return compareSizes(title, fleets, (fleet) => query(CLOUDCTL, fleet, shown), runs);
 }

@@ -2,8 +2,10 @@
 // this process, so the CPU time and the memory are cloudctl's own. The wall time is set by Azure's limit on reads.
 import { startSimulator } from '../../../examples/sandbox/azure/simulator.js';
 import { makeAzureSite } from '../azure-site.js';
-import { CLOUDCTL, compare, measure, target } from '../measure.js';
+import { compareListings } from '../listing.js';
+import { SIZES } from '../sizes.js';
 
+const SHOWN = / running\n +private_ips:\n +- 127\S+\n +public_ips:\n +- 127/g;
 const location = 'eastus';
 
 async function addVm(sim, name) {
@@ -38,30 +40,18 @@ async function addVm(sim, name) {
   });
 }
 
-async function entrant(work, sim, size) {
-  for (let n = 0; n < size; n++) await addVm(sim, `node${n}`);
-  // The simulator is slow to page through so many, on a busy machine.
-  const site = await makeAzureSite(work, sim, { cloud: { list_timeout: 900 } });
-  const run = async () => {
-    const sample = await measure([...CLOUDCTL, '-c', site, '-Q'], { home: site });
-    const shown = sample.stdout.match(
-      / running\n +private_ips:\n +- 127\S+\n +public_ips:\n +- 127/g,
-    )?.length;
-    if (shown !== size) throw new Error(`${shown} of ${size} VMs were shown whole`);
-    return sample;
-  };
-  return { name: `${size.toLocaleString('en')} VMs`, runs: 3, run };
-}
-
 export default async function ({ work }) {
-  const sims = [await startSimulator(), await startSimulator()];
+  const fleets = [];
   try {
-    const entrants = [await entrant(work, sims[0], 1000), await entrant(work, sims[1], 10_000)];
-    const [small, large] = Object.values(await compare('-Q on Azure, in pages of 50', entrants));
-    target('s of CPU for 10,000 VMs', large.cpu, { atMost: 3 });
-    target('MB for 10,000 VMs', large.megabytes, { atMost: 300 });
-    target('times the CPU for 1,000', large.cpu / small.cpu, { atMost: 12 });
+    for (const count of SIZES) {
+      const sim = await startSimulator();
+      // The simulator is slow to page through so many.
+      const site = await makeAzureSite(work, sim, { cloud: { list_timeout: 900 } });
+      fleets.push({ count, site, stop: sim.stop });
+      for (let n = 0; n < count; n++) await addVm(sim, `node${n}`);
+    }
+    await compareListings('-Q on Azure, in pages of 50', fleets, SHOWN, 3);
   } finally {
-    for (const sim of sims) await sim.stop();
+    for (const { stop } of fleets) await stop();
   }
 }

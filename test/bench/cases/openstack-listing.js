@@ -1,7 +1,8 @@
 // -Q of 1,000 and 10,000 servers, on a stand-in for OpenStack.
-import { compareListings, SIZES } from '../listing.js';
+import { compareListings } from '../listing.js';
 import { startNova } from '../nova.js';
 import { makeSite } from '../site.js';
+import { SIZES } from '../sizes.js';
 
 /** What Neutron and Glance know of a server has been joined with it. */
 const SHOWN = /floating_ips:\s+- 198\.18\.\S+\s+id:\s+\S+\s+image:\s+debian-/g;

@@ -4,10 +4,10 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startSimulator } from '../../../examples/sandbox/azure/simulator.js';
 import { writeLoginKey } from '../../../examples/sandbox/directory.js';
-import { CLOUDCTL, compare, measure, target } from '../measure.js';
+import { CLOUDCTL, measure } from '../measure.js';
 import { makeSite } from '../site.js';
+import { compareSizes, SIZES } from '../sizes.js';
 
-const SIZES = [1000, 10_000];
 const IMAGE = { publisher: 'Canonical', offer: 'ubuntu-24_04-lts', sku: 'server', version: 'latest' };
 const VM_SIZE = 'Standard_B2s_v2';
 
@@ -100,11 +100,7 @@ async function plans(title, fleets, action) {
       throw new Error(`the plan ended in ${sample.stdout.slice(-500)}`);
     return sample;
   };
-  const entrants = fleets.map((fleet) => ({ name: `${fleet.count} nodes`, runs: 5, run: () => run(fleet) }));
-  const [small, large] = Object.values(await compare(`--plan, ${title}`, entrants));
-  target('s of CPU for 10,000', large.cpu, { atMost: 3 });
-  target('MB for 10,000', large.megabytes, { atMost: 300 });
-  target('times the CPU of 1,000', large.cpu / small.cpu, { atMost: 12 });
+  await compareSizes(`--plan, ${title}`, fleets, run);
 }
 
 export default async function ({ work }) {

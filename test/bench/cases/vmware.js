@@ -2,9 +2,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { compareListings, query, SIZES } from '../listing.js';
+import { compareListings, query } from '../listing.js';
 import { CLOUDCTL, compare, measure } from '../measure.js';
 import { makeSite } from '../site.js';
+import { SIZES } from '../sizes.js';
 
 const SHOWN = /state:\s+powered(?:On|Off)/g;
 const NAME = 'DC0_C0_RP0_VM500';
