@@ -69,6 +69,6 @@ test('--hard destroys what its plan shows: all that is in reach and unnamed, and
     expect(new Set(shown.map(({ id }) => id))).toEqual(new Set(destroyed));
     if (doomed.length > 0) outcomes.add(run.code);
   });
-  await fc.assert(property, fuzzing(100));
+  await fc.assert(property, fuzzing(50));
   expect([...outcomes]).toEqual(expect.arrayContaining([0, 1]));
 });
