@@ -24,18 +24,18 @@ export default defineConfig({
     // Generous, because nothing here measures speed and RSA keys take a random time.
     testTimeout: 120_000,
     hookTimeout: 300_000,
-    maxWorkers: 2,
+    // On two cores, a third worker fills the time that tests spend waiting.
+    maxWorkers: 3,
     sequence: { sequencer: LongestFirst },
     projects: [
       { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/lab/**'] } },
-      // A third worker fills the time that these spend waiting.
+
       {
         extends: true,
         test: {
           name: 'lab',
           include: ['test/lab/*.test.ts'],
           exclude: [OPENSTACK],
-          maxWorkers: 3,
           sequence: { groupOrder: 1 },
         },
       },

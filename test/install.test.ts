@@ -51,7 +51,7 @@ test.each([
   );
 });
 
-test('compiled code is kept, and not used if it is damaged or of another build', async () => {
+test('compiled code is kept, and not used if it is cut short or of another build', async () => {
   const copy = join(temporaryDirectory(), 'cloudctl');
   cpSync(installed(), copy, { recursive: true });
   const version = async () => (await sh('"$COPY/bin/cloudctl" --version', { env: { COPY: copy } })).stdout;

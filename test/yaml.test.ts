@@ -30,13 +30,14 @@ describe('what Salt read and printed', () => {
 
   test.each(Object.entries(printed))('%s', (label, expected) => {
     const [outputter, option] = label.split(' ');
+    // Salt's nested hides only ESC, and cloudctl's every control character.
     expect(
       render(data, {
         outputter,
         color: option === 'color',
         indent: /\d/.test(option) ? Number(option) : undefined,
       }),
-    ).toBe(expected);
+    ).toBe(outputter === 'nested' ? expected.replace(/(?<=tab )[^\P{Cc}\n]/u, '?') : expected);
   });
 });
 
@@ -154,9 +155,15 @@ test.each([
 });
 
 test('a secret that a comma cuts short is refused, and other keys without a value are not', () => {
-  for (const rest of ['b}', ' b, c: 1}', 'b:c\n}'])
+  for (const rest of ['b}', 'b, c: 1}', 'b:c\n}'])
     expect(problemIn(`x: {password: a,${rest}`)).toMatch(/^f:1:15: between braces a comma ends this value/);
-  for (const inner of ['password: "a",b', 'password: a,b: ', 'role: a,b', 'token-1,token-2'])
+  for (const inner of [
+    'password: "a",b',
+    'password: a,b: ',
+    'role: a,b',
+    'token_ttl: 60, canary',
+    'token-1,token-2',
+  ])
     expect(read(`x: {${inner}}`).get('x').size).toBe(2);
 });
 

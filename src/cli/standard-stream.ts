@@ -31,6 +31,10 @@ export class StandardStream implements OutputStream {
     return this.#stream.rows;
   }
 
+  get writableLength(): number {
+    return this.#opened?.writableLength ?? 0;
+  }
+
   write(text: string): void {
     const isDirect = !this.#opened && !this.#mayBeTerminal && (this.#room -= Buffer.byteLength(text)) >= 0;
     const rest = isDirect ? this.#writeDirectly(Buffer.from(text)) : text;

@@ -22,9 +22,11 @@ import { mergeSiblings, replaceKeys } from './merge.ts';
 const BACKUP = /(?:[~#]|\.(?:bak|orig|rej|save|sw[op]|dpkg-\w+|rpm(?:new|save)))$/;
 const MAX_INCLUDE_DEPTH = 100;
 const MAX_REPEATS = 2000;
+/** Beyond those, since any number of files may share what they include. */
+const REPEATS_A_FILE = 5;
 const TOO_DEEP = `includes are nested deeper than the limit of ${MAX_INCLUDE_DEPTH} levels`;
 const TOO_OFTEN =
-  'files that include others are included again more than the limit of 2,000 times; keep this pattern from matching the files that include this one';
+  'files that include others are included again more than the limit of 2,000 times, and 5 for each file; keep this pattern from matching the files that include this one';
 
 export function wholeFile(path: string): Place {
   return { source: new Source(path, '') };
@@ -147,7 +149,10 @@ export class ConfigFiles {
     const include = child(file, 'include');
     if (!include) return file;
     // Files that all include each other are met in every order that there is.
-    if (chain.length >= MAX_INCLUDE_DEPTH || (known && ++this.#repeats > MAX_REPEATS)) {
+    if (
+      chain.length >= MAX_INCLUDE_DEPTH ||
+      (known && ++this.#repeats > MAX_REPEATS + REPEATS_A_FILE * this.#includedFiles.size)
+    ) {
       this.#gaveUp = true;
       this.fail(include, chain.length >= MAX_INCLUDE_DEPTH ? TOO_DEEP : TOO_OFTEN);
       return file;

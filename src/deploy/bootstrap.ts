@@ -134,8 +134,8 @@ export async function bootstrap(job: Bootstrap): Promise<Keys> {
   const late = (): string => `it did not finish in ${seconds} s (deploy_timeout)`;
   const files = uploadsOf(payload, script, settings, keys, wrapper);
   const meanwhile = job.duringUpload();
-  await within({ seconds, signal, late }, (limit) => session.upload(files, limit, meanwhile)).finally(
-    () => meanwhile,
+  await within({ seconds, signal, late }, (limit) =>
+    Promise.all([session.upload(files, limit, meanwhile), meanwhile]),
   );
   await job.beforeChanges(keys);
 

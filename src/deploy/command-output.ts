@@ -1,8 +1,11 @@
+import { stripVTControlCharacters } from 'node:util';
 import { REDACTED } from '../driver/secret.ts';
 import { presentable, Tail } from './lines.ts';
 
 const MOST_LINES = 1_000_000;
 const MOST_CHARACTERS = 100_000_000;
+/** A long run of base64, or a line of nothing else. */
+const KEY_TEXT = /[A-Za-z\d+/]{20,}=*|^[A-Za-z\d+/]+=*$/g;
 
 /** What one remote command prints, made fit to show. Of a flood only the end is kept, which costs little. */
 export class CommandOutput {
@@ -49,8 +52,12 @@ export class CommandOutput {
 
   /** A key that the host made is no secret that cloudctl knows, so it is recognised by its form. */
   #withoutKey(line: string): string {
-    if (this.#isInKey && /^\s*[A-Za-z\d+/]+=*\s*$/.test(line)) return REDACTED;
-    this.#isInKey = /BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*$/.test(line);
-    return line;
+    const isBoundary = line.includes('PRIVATE KEY-----');
+    if (!isBoundary && !this.#isInKey) return line;
+    // Its lines may be coloured, have a prefix, or be joined into one.
+    const plain = stripVTControlCharacters(line);
+    const hidden = plain.replace(KEY_TEXT, REDACTED);
+    this.#isInKey = isBoundary ? /BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*$/.test(plain) : hidden !== plain;
+    return hidden;
   }
 }

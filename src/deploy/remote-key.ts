@@ -28,6 +28,8 @@ export async function keyMadeOnHost(
     limit: 'deploy_timeout',
     signal,
     keep: LINES_KEPT,
+    // A short password can occur in a key by chance.
+    verbatim: true,
   });
   if (status !== 0) throw new CloudError(withLastLines(`it exited with status ${status}`, lines));
   const key = publicHalf(lines.join('\n'), bits);

@@ -32,6 +32,8 @@ export interface RunOptions {
   readonly signal?: AbortSignal;
   /** How many of the last lines to return, if more than an error message needs. */
   readonly keep?: number;
+  /** Leave secrets in the lines, which are to be parsed and not shown. */
+  readonly verbatim?: boolean;
   readonly onLine?: ((line: string) => void) | undefined;
 }
 
@@ -97,11 +99,15 @@ export class RootShell {
     return shell;
   }
 
-  async run(code: string, { seconds, limit, signal, keep, onLine }: RunOptions): Promise<CommandResult> {
+  async run(
+    code: string,
+    { seconds, limit, signal, keep, verbatim, onLine }: RunOptions,
+  ): Promise<CommandResult> {
     signal?.throwIfAborted();
     if (this.#state !== 'idle')
       throw this.#connection.isOpen ? new CloudError('the remote shell has ended') : this.#connection.lost();
-    const printed = (this.#printed = new CommandOutput(this.#options.scrub, keep, onLine));
+    const scrub = verbatim ? String : this.#options.scrub;
+    const printed = (this.#printed = new CommandOutput(scrub, keep, onLine));
     this.#state = 'busy';
     this.#channel.write(request(code));
     const late = (): string => {
@@ -121,6 +127,7 @@ export class RootShell {
   async close({ keepUploads = false }: { keepUploads?: boolean } = {}): Promise<boolean> {
     if (this.#state === 'ended') return this.#tidy;
     this.#printed.silence();
+    this.#waiter?.reject(new ShellEnded('the remote shell was closed'));
     this.#channel.write(
       `${keepUploads ? 'keep\n' : ''}${farewell({ busy: this.#state !== 'idle', tty: this.#tty })}`,
     );

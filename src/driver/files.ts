@@ -14,8 +14,7 @@ import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { codeOf } from './errors.ts';
 
-// These calls are synchronous on purpose: the files are tiny, and the thread pool that asynchronous
-// ones need is busy generating keys.
+// These calls are synchronous on purpose: the files are tiny, and so never wait for a thread.
 
 /** A master that runs as `salt` must be able to read and move what root leaves in its directories. */
 function ownLikeParent(path: string, parent: string): void {

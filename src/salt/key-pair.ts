@@ -14,7 +14,10 @@ export interface KeyPair {
 
 const SMALLEST_KEY = 2048;
 
-const generator = new KeyGenerator(availableParallelism());
+/** A thread takes about 9 MB, and a container is told of all its machine's cores, however few it may use. */
+const MOST_CORES = 16;
+
+const generator = new KeyGenerator(Math.min(availableParallelism(), MOST_CORES));
 
 function publicPem(key: KeyObject): string {
   return key.export({ type: 'spki', format: 'pem' }).toString().trimEnd();

@@ -198,7 +198,10 @@ class TreeBuilder {
   #isCutSecret({ key, value }: Entry, next: ScalarNode): boolean {
     if (value.kind !== 'scalar' || value.value === null || typeof value.value === 'boolean') return false;
     if (!namesASecret(key.text) || !this.#isBare(value, value.text)) return false;
-    const end = (next.offset ?? 0) + next.text.length;
+    const start = next.offset ?? 0;
+    // After a space, it is more likely a key that has no value.
+    if (this.#parsed.text[start - 1] !== ',') return false;
+    const end = start + next.text.length;
     return this.#isBare(next, next.text) && /^\s*[,}#]/.test(this.#parsed.text.slice(end));
   }
 

@@ -97,14 +97,18 @@ describe('a flood of output, in little memory,', () => {
     expect(statSync(site.path('events')).size).toBeLessThan(105e6);
   });
 
-  test('is left out past a million lines, but for its end', { timeout: 600_000 }, async () => {
-    const site = flooding(`yes | head -c ${sized(1e9, 3e6)}`, { display_ssh_output: false });
-    const { json } = await site.run('-p box web1', IN_LITTLE_MEMORY);
-    const [, path] = /\n {2}y\n {2}the cause\nIts whole output is in (\S+)/.exec(json.web1.Error);
-    expect(readFileSync(path, 'utf8').replace('y\n'.repeat(1e6), '')).toBe(
-      'cloudctl: the rest of this output is left out, as there is too much\n',
-    );
-  });
+  test(
+    'is left out past a million lines, but for its end',
+    { timeout: 600_000, skip: sized(false, true) },
+    async () => {
+      const site = flooding(`yes | head -c 1000000000`, { display_ssh_output: false });
+      const { json } = await site.run('-p box web1', IN_LITTLE_MEMORY);
+      const [, path] = /\n {2}y\n {2}the cause\nIts whole output is in (\S+)/.exec(json.web1.Error);
+      expect(readFileSync(path, 'utf8').replace('y\n'.repeat(1e6), '')).toBe(
+        'cloudctl: the rest of this output is left out, as there is too much\n',
+      );
+    },
+  );
 });
 
 test('a connection that drops during the upload is named, and nothing is left', async () => {

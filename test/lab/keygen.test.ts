@@ -53,7 +53,10 @@ test('a master makes both its keys, with an openssl from before -traditional', a
     '#!/bin/sh\ncase $* in *-traditional*) echo unknown option; exit 1;; esac\necho ....+++ >&2\nexec /usr/bin/openssl "$@"\n',
   );
   const boss = { ssh_host: host.address, make_master: true };
-  const site = lab.site({ keygen: 'remote', minion: {} }, { 'site.map': { box: { boss } } });
+  const site = lab.site(
+    { keygen: 'remote', minion: {}, script_env: { TOKEN_SCOPE: 'PUBLIC' } },
+    { 'site.map': { box: { boss } } },
+  );
   expect((await site.run('-m site.map -y')).json).toEqual({ boss: { deployed: true } });
 
   const got = (name) => host.read(`/var/got/${name}`);

@@ -16,6 +16,10 @@ export function pauseAfter(looks: number): number {
 const provisioned = z.object({ properties: z.object({ provisioningState: z.literal('Succeeded') }) });
 const progress = z.object({ status: z.string() });
 
+export function isProvisioned(body: unknown): boolean {
+  return provisioned.safeParse(body).success;
+}
+
 /** Where to ask about the operation that a write has started, if it has. */
 export function pollingUrl({ headers }: PipelineResponse): string | undefined {
   return headers.get('azure-asyncoperation') ?? headers.get('location');
@@ -39,8 +43,8 @@ export class Polls {
   /** Notes the operation that a write has started, if it has. */
   started(response: PipelineResponse, body: unknown): void {
     const { request, headers } = response;
-    // A NIC is mostly ready at once, and the SDK would still spend two reads on finding that out.
-    if (request.method === 'PUT' && isNetwork(request.url) && provisioned.safeParse(body).success)
+    // A new NIC is mostly ready at once, and the SDK would still spend two reads on finding that out.
+    if (response.status === 201 && isNetwork(request.url) && isProvisioned(body))
       for (const name of ['azure-asyncoperation', 'location']) headers.delete(name);
     const url = pollingUrl(response);
     if (url !== undefined && URL.canParse(url))

@@ -38,7 +38,9 @@ function shaped<T>(json: unknown, shape: z.ZodType<T>, url: string): T {
   if (!reply.success)
     reply = shape.safeParse(JSON.parse(JSON.stringify(json), (_key, value: unknown) => value ?? undefined));
   if (!reply.success)
-    throw new CloudError(`Azure's reply for ${new URL(url).pathname} has an unexpected shape`);
+    throw new CloudError(
+      `Azure's reply for ${new URL(url).pathname} has an unexpected shape at '${reply.error.issues[0]?.path.join('.')}'`,
+    );
   return reply.data;
 }
 

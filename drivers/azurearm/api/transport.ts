@@ -17,7 +17,7 @@ import {
 import { WireError } from 'cloudctl/driver/http';
 import { ArmError, OperationLost, parseJson } from './errors.ts';
 import { Limits } from './limits.ts';
-import { pollingUrl, Polls } from './polls.ts';
+import { isProvisioned, pollingUrl, Polls } from './polls.ts';
 import type { Tokens } from './tokens.ts';
 import type { Wire } from './wire.ts';
 
@@ -97,9 +97,10 @@ export class Transport implements HttpClient {
   }
 
   /** Polls the operation that a write has started, if it has, to its end. */
-  async follow(started: PipelineResponse, abortSignal: AbortSignal): Promise<void> {
+  async follow(started: Answer, abortSignal: AbortSignal): Promise<void> {
     const url = pollingUrl(started);
-    if (url === undefined) return;
+    if (url === undefined && isProvisioned(started.json)) return;
+    if (url === undefined) throw new OperationLost('Azure gave no operation to follow');
     do await this.sendRequest(createPipelineRequest({ url, abortSignal }));
     while (this.#polls.isPoll(url));
   }

@@ -63,7 +63,9 @@ class Precheck {
     const holdings = listedHoldings(this.#account.arm, this.#context);
     let done: Survey[] = [];
     while (done.length < vms.length) {
-      const isFailing = done.some(({ problems, unanswered }) => problems.length + unanswered.length > 0);
+      const isFailing =
+        done.some(({ unanswered }) => unanswered.length > 0) ||
+        (done.length > 0 && done.every(({ problems }) => problems.length > 0));
       const batch = vms.slice(done.length, isFailing ? undefined : done.length + SURVEYS_AT_ONCE);
       done = done.concat(
         await Promise.all(batch.map((vm) => surveyVm(this.#account, holdings, vm, this.#context))),

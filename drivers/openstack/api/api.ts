@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { CloudError, type Context, type Provider } from 'cloudctl/driver';
-import { Http, type Reply } from 'cloudctl/driver/http';
+import { Http, WireError, type Reply } from 'cloudctl/driver/http';
 import * as z from 'zod';
 import { accountOf, type Account, type Service } from '../login/account.ts';
 import type { ProviderSettings } from '../settings/provider.ts';
@@ -176,7 +176,7 @@ export class Api {
     } catch (error) {
       // It must not pass for the service's word that something is gone, or that there are none.
       if (hasStatus(error, 404) && error.isForeign && ['GET', 'DELETE'].includes(call.method))
-        throw new CloudError(
+        throw new WireError(
           `${error.message}; that answer is not OpenStack's, so check the endpoint and any proxy`,
         );
       if (!renew || !hasStatus(error, 401)) throw error;

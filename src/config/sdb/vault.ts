@@ -88,8 +88,8 @@ class Vault implements Store {
     const known = this.#mounts.find((mount) => `${path}/`.startsWith(mount.path));
     if (known) return known;
     const reply = await this.#get(`sys/internal/ui/mounts/${path}`);
-    // If Vault will not say, reading the secret itself gives the better error.
-    if (reply.status === FORBIDDEN || isAbsent(reply)) return { path: '', versioned: false };
+    // If Vault, or a proxy before it, will not say, reading the secret itself gives the better error.
+    if ([FORBIDDEN, 404].includes(reply.status)) return { path: '', versioned: false };
     const found = mountReply.safeParse(reply.body).data?.data;
     if (!found) throw refused(reply, `a look at the mount of ${path}`);
     const mount = { path: found.path, versioned: found.options?.version === '2' };

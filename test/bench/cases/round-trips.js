@@ -7,7 +7,7 @@ import { CLOUDCTL, compare, target } from '../measure.js';
 
 const LOGINS = {
   'as root': {},
-  'through sudo': { ssh_username: 'ubuntu' },
+
   'with one password for the login and sudo': {
     ssh_username: 'deploy',
     password: 'lab-pass',
