@@ -4,10 +4,10 @@ import * as z from 'zod';
 import type { Arm } from '../api/arm.ts';
 import { ifPresent } from '../api/errors.ts';
 import { idOf, partsOf } from '../api/ids.ts';
+import { COMPUTE_API } from '../api/rest.ts';
 import { requireIn } from './region.ts';
 import { IMAGE_FORMS, parseImageName, type ImageName } from './image-name.ts';
 
-const IMAGES_API = '2025-04-01';
 export const GALLERIES_API = '2025-03-03';
 
 export type OsType = 'Linux' | 'Windows';
@@ -104,7 +104,7 @@ async function lookUp(
   if (name.kind === 'gallery') return gallery(arm, name.definition, { id: name.id }, context);
   if (name.kind === 'managed') {
     const id = idOf(arm.subscription, group, 'image', name.name);
-    const { properties, location: home } = await arm.rest.get(id, IMAGES_API, managedImage, context);
+    const { properties, location: home } = await arm.rest.get(id, COMPUTE_API, managedImage, context);
     requireIn(location, 'image', `image '${partsOf(id).name}'`, home);
     return {
       reference: { id },

@@ -4,6 +4,7 @@ import * as z from 'zod';
 import type { Arm } from '../api/arm.ts';
 import { ifPresent, isForbidden } from '../api/errors.ts';
 import { idOf, partsOf } from '../api/ids.ts';
+import { COMPUTE_API, NETWORK_API } from '../api/rest.ts';
 import { normalLocation } from '../settings/shared.ts';
 import type { InterfaceSettings } from '../settings/vm.ts';
 import { opensPort, securityGroup } from './exposure.ts';
@@ -11,8 +12,6 @@ import { resolveImage, type Image } from './images.ts';
 import { requireIn } from './region.ts';
 
 export const RESOURCES_API = '2021-04-01';
-export const NETWORK_API = '2025-05-01';
-const COMPUTE_API = '2025-04-01';
 
 const located = z.object({ location: z.string() });
 const loadBalancer = z.object({

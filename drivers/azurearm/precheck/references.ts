@@ -1,6 +1,6 @@
+import { NETWORK_API } from '../api/rest.ts';
 import { GALLERIES_API } from '../create/images.ts';
 import type { Survey } from '../create/survey.ts';
-import { NETWORK_API } from '../create/surroundings.ts';
 
 const IDENTITIES_API = '2023-01-31';
 const DISKS_API = '2025-01-02';
