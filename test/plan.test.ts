@@ -122,6 +122,16 @@ test("a cloud's objection is given with its line, and stops a run before its fir
   expect((await site.call('-m site.map -y --no-precheck')).code).toBe(0);
 });
 
+test('a VM whose comparison never ends is warned of alone, and the others are still compared', async () => {
+  const names = Array.from({ length: 20 }, (_, n) => `vm${n}`);
+  const { site, cloud } = cloudSite({ cloud: { list_timeout: 1 }, 'site.map': { vm: names } });
+  for (const name of names) cloud.add(name, { image: 'centos' });
+  cloud.on.drift = (name) => (name === 'vm3' ? new Promise(() => {}) : undefined);
+  const { code, json, stderr } = await site.call('-m site.map --plan');
+  expect([code, json.steps.filter(({ drift }) => !drift).map(({ name }) => name)]).toEqual([0, ['vm3']]);
+  expect(stderr).toMatch(/cannot tell whether vm3 differs .*no answer in 1 s/);
+});
+
 test('a cloud that cannot be asked stops a create; one that cannot compare only warns', async () => {
   const { site, cloud } = mixedSite();
   cloud.on.drift = failing('no catalogue');

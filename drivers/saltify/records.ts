@@ -48,8 +48,8 @@ export class Records {
 
   all(): Host[] {
     const hosts = new Map<string, Host>();
-    for (const record of this.#records.all()) hosts.set(record.name, { ...record, unfinished: false });
-    for (const mark of this.#marks.all()) hosts.set(mark.name, { ...mark, unfinished: true });
+    for (const record of this.#records.all()) hosts.set(record.name, { unfinished: false, ...record });
+    for (const mark of this.#marks.all()) hosts.set(mark.name, { unfinished: true, ...mark });
     return [...hosts.values()];
   }
 

@@ -11,7 +11,7 @@ const wakeTarget = oneOrMore(z.string())
     'must have a port as its second item',
   )
   .refine(
-    ([, , address = '0.0.0.0', ...rest]) => z.ipv4().safeParse(address).success && rest.length === 0,
+    ([, , address = '0.0.0.0', ...rest]) => z.regexes.ipv4.test(address) && rest.length === 0,
     'must have a broadcast address as its third and last item',
   )
   .transform(([mac = '', port = '9', address = '255.255.255.255']) => ({

@@ -1,7 +1,7 @@
 import { ConfigError } from '../config/diagnostics.ts';
 import type { Validation } from '../config/review/findings.ts';
 import { concealed } from '../config/sdb/conceal.ts';
-import type { Reach } from '../config/sdb/needs.ts';
+import type { Reach } from '../config/sdb/reach.ts';
 import type { Site } from '../config/site.ts';
 import type { Arguments } from '../driver/contract.ts';
 import type { Plan, RunEvent } from '../run/events.ts';

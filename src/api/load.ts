@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { ConfigError } from '../config/diagnostics.ts';
-import type { Reach } from '../config/sdb/needs.ts';
+import type { Reach } from '../config/sdb/reach.ts';
 import { globalSettings } from '../config/settings/global.ts';
 import { vmSettings } from '../config/settings/vm.ts';
 import { loadSite, type Site } from '../config/site.ts';

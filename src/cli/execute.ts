@@ -2,7 +2,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { ConfigError } from '../config/diagnostics.ts';
 import { listProfiles, listProviders } from '../config/inventory.ts';
 import { concealed } from '../config/sdb/conceal.ts';
-import type { Reach } from '../config/sdb/needs.ts';
+import type { Reach } from '../config/sdb/reach.ts';
 import { loadSite, type Site } from '../config/site.ts';
 import { CloudError, fileProblem, messageOf } from '../driver/errors.ts';
 import { Redactor } from '../driver/secret.ts';

@@ -1,6 +1,6 @@
 import type { QueryRequest, Targets } from '../api/requests.ts';
 import type { SchemaName } from '../config/review/json-schema.ts';
-import type { Reach } from '../config/sdb/needs.ts';
+import type { Reach } from '../config/sdb/reach.ts';
 import type { Arguments } from '../driver/contract.ts';
 import { UsageError, type CommandLine } from './command-line.ts';
 import { OPERATION_FLAGS, SCHEMAS } from './flags.ts';

@@ -23,6 +23,12 @@ interface Setting {
   absent?: Outcome;
 }
 
+/** One set of declarations, and the last node that had no problem with them. */
+interface Form {
+  readonly settings: ReadonlyMap<string, Setting>;
+  last?: { readonly node: MappingNode; readonly values: Record<string, unknown> } | undefined;
+}
+
 const NONE: ReadonlySet<string> = new Set();
 
 export interface Checked<D extends Declarations> {
@@ -32,12 +38,19 @@ export interface Checked<D extends Declarations> {
   readonly invalid: ReadonlySet<string>;
 }
 
+function keysThatDiffer({ entries: a }: MappingNode, { entries: b }: MappingNode): string[] {
+  const keys: string[] = [];
+  for (const key of a.keys()) if (a.get(key) !== b.get(key)) keys.push(key);
+  for (const key of b.keys()) if (!a.has(key)) keys.push(key);
+  return keys;
+}
+
 /** Checks settings against their declarations, and tells the redactor about every secret it meets. */
 export class Checker {
   readonly #diagnostics: Diagnostics;
   readonly #redactor: Redactor;
   readonly #sdb: Sdb;
-  readonly #settings = new Map<Declarations, readonly Setting[]>();
+  readonly #forms = new Map<Declarations, Form>();
 
   constructor(diagnostics: Diagnostics, redactor: Redactor, sdb: Sdb) {
     this.#sdb = sdb;
@@ -47,32 +60,62 @@ export class Checker {
 
   /** A required setting that is absent is reported at `owner`, or not at all if there is none. */
   check<D extends Declarations>(node: MappingNode, declarations: D, owner?: Place): Checked<D> {
+    const form = this.#formOf(declarations);
+    const like = this.#likeLast(node, form);
+    const { values, problems, invalid } = like
+      ? { values: like, problems: [], invalid: NONE }
+      : this.#checkEach(node, form, owner);
+    form.last = invalid === NONE ? { node, values } : undefined;
+    // In Node 20 each frozen spread has a layout of its own, which slows all that reads it.
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- each value came from its own schema
+    return { values: Object.freeze(Object.assign({}, values)) as Values<D>, problems, invalid };
+  }
+
+  /** One node of a map is much like the next, so the last one's values are reused if only some change, and soundly. */
+  #likeLast(node: MappingNode, { settings, last }: Form): Values<Declarations> | undefined {
+    if (!last) return undefined;
+    const { values } = last;
+    for (const name of keysThatDiffer(node, last.node)) {
+      const setting = settings.get(name);
+      if (!setting) continue;
+      const { value, problems } = this.#outcome(setting, node);
+      if (problems.length > 0 || value === undefined || !Object.hasOwn(values, name)) return undefined;
+      values[name] = value;
+    }
+    return values;
+  }
+
+  #checkEach(node: MappingNode, { settings }: Form, owner: Place | undefined): Checked<Declarations> {
     const values: [string, unknown][] = [];
     const problems: Problem[] = [];
     let invalid: Set<string> | undefined;
-    for (const setting of this.#settingsOf(declarations)) {
+    for (const setting of settings.values()) {
       const { name } = setting;
-      const given = child(node, name);
-      const outcome = given ? this.#given(setting, given) : this.#absent(setting, node);
+      const outcome = this.#outcome(setting, node);
       const { value } = outcome.problems.length > 0 ? this.#absent(setting, node) : outcome;
       if (value !== undefined) values.push([name, value]);
       if (outcome.problems.length === 0) continue;
       (invalid ??= new Set()).add(name);
-      if (given) for (const problem of outcome.problems) problems.push(problem);
+      if (child(node, name)) for (const problem of outcome.problems) problems.push(problem);
       else if (owner) problems.push({ place: owner, message: `'${name}' is required` });
     }
     // Built in one go, the objects of a large map share a layout; filled key by key, each is a hash table.
-    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- each value came from its own schema
-    const whole = Object.freeze(Object.fromEntries(values)) as Values<D>;
-    return { values: whole, problems, invalid: invalid ?? NONE };
+    return { values: Object.fromEntries(values), problems, invalid: invalid ?? NONE };
   }
 
-  #settingsOf(declarations: Declarations): readonly Setting[] {
-    const settings =
-      this.#settings.get(declarations) ??
-      Object.entries(declarations).map(([name, schema]) => ({ name, schema, outcomes: new Map() }));
-    this.#settings.set(declarations, settings);
-    return settings;
+  #formOf(declarations: Declarations): Form {
+    const form = this.#forms.get(declarations) ?? {
+      settings: new Map(
+        Object.entries(declarations).map(([name, schema]) => [name, { name, schema, outcomes: new Map() }]),
+      ),
+    };
+    this.#forms.set(declarations, form);
+    return form;
+  }
+
+  #outcome(setting: Setting, parent: MappingNode): Outcome {
+    const given = child(parent, setting.name);
+    return given ? this.#given(setting, given) : this.#absent(setting, parent);
   }
 
   #absent(setting: Setting, parent: Node): Outcome {
@@ -107,8 +150,9 @@ export class Checker {
     if (which === 'all' && (typeof value === 'string' || isLongNumber))
       this.#redactor.add(new Secret(String(value)));
     if (typeof value !== 'object' || value === null) return;
-    const pairs: Iterable<[unknown, unknown]> = value instanceof Map ? value : Object.entries(value);
-    for (const [key, inner] of pairs)
+    const note = (inner: unknown, key: unknown): void =>
       this.noteSecrets(inner, which === 'by name' && namesASecret(String(key)) ? 'all' : which);
+    if (value instanceof Map || Array.isArray(value)) value.forEach(note);
+    else for (const [key, inner] of Object.entries(value)) note(inner, key);
   }
 }

@@ -2,7 +2,7 @@
 import type { Driver } from '../driver/contract.ts';
 import type { Declarations, Values } from '../driver/settings.ts';
 import { isNull, mappingAt, scalarAt, type MappingNode } from '../yaml/tree.ts';
-import type { VmSettings } from './settings/vm.ts';
+import { vmSettings, type VmSettings } from './settings/vm.ts';
 
 /** A layer in which each of the driver's synonyms also stands under its shared name. */
 export function withSharedNames(layer: MappingNode, { synonyms = {} }: Driver): MappingNode {
@@ -14,10 +14,16 @@ export function withSharedNames(layer: MappingNode, { synonyms = {} }: Driver): 
   return copies.length === 0 ? layer : mappingAt(layer, [...layer.entries.values(), ...copies]);
 }
 
-/** With the driver's defaults, and with nothing to deploy on a VM that will not run. */
+/** The shared settings, with the driver's defaults. */
+export function sharedSettingsOf({ defaults = {} }: Driver): typeof vmSettings {
+  const own = Object.entries(defaults).map(([name, usual]) => [
+    name,
+    (vmSettings as Declarations)[name]?.default(usual),
+  ]);
+  return { ...vmSettings, ...Object.fromEntries(own) };
+}
+
+/** With nothing to deploy on a VM that will not run. */
 export function underDriver(shared: VmSettings, own: Values<Declarations>, driver: Driver): VmSettings {
-  const idle = driver.staysOff?.(own) ? { deploy: false, inline_script: [] } : undefined;
-  if (!idle && !driver.defaults) return shared;
-  // A spread of several objects takes many times as long.
-  return Object.freeze(Object.assign({}, driver.defaults, shared, idle));
+  return driver.staysOff?.(own) ? Object.freeze({ ...shared, deploy: false, inline_script: [] }) : shared;
 }

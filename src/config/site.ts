@@ -20,7 +20,7 @@ import { COMMAND_LINE, ConfigFiles, wholeFile } from './files.ts';
 import { replaceKeys } from './merge.ts';
 import { readProfiles, type ProfileBlock } from './profiles.ts';
 import { namesAModule, readProviders, type ProviderBlock } from './providers.ts';
-import { declaredIn, neededOfRun, type Reach } from './sdb/needs.ts';
+import { declaredIn, neededOfRun, type Reach } from './sdb/reach.ts';
 import { holdsReference } from './sdb/references.ts';
 import { Sdb, type Resolved } from './sdb/sdb.ts';
 import { fileSettings, globalSettings, type GlobalSettings } from './settings/global.ts';

@@ -11,7 +11,8 @@ import { deepMerge } from './merge.ts';
 import { undefinedProfile, type ProfileBlock } from './profiles.ts';
 import { ProviderSpec, unusable } from './provider-spec.ts';
 import { findProvider, providerId, type ProviderBlock } from './providers.ts';
-import { declaredIn, neededOf, type Need } from './sdb/needs.ts';
+import { neededOf, type Need } from './sdb/needs.ts';
+import { declaredIn } from './sdb/reach.ts';
 import { holdsReference, isSdbProfile } from './sdb/references.ts';
 import type { Resolved } from './sdb/sdb.ts';
 import { globalSettings } from './settings/global.ts';
@@ -121,10 +122,10 @@ export class SpecBuilder {
   /** The spec with its credentials and address, which are fetched from sdb only once there is a login to make. */
   async forLogin(spec: VmSpec): Promise<VmSpec> {
     if (!holdsReference(spec.merged)) return spec;
-    const { driver } = spec.provider;
+    const { driver, sharedSettings } = spec.provider;
     const needed = neededOf(spec.merged, driver, 'login');
     await this.#site.sdb.fetch([needed]);
-    const { values, problems } = this.#site.checker.check(needed, vmSettings);
+    const { values, problems } = this.#site.checker.check(needed, sharedSettings);
     if (problems.length > 0) throw new CloudError(problems.map(problemText).join('; '));
     const settings = underDriver(values, spec.driverSettings, driver);
     return { ...spec, settings, endpoint: endpointOf(spec.name, settings, spec.overridden) };
@@ -209,7 +210,7 @@ export class SpecBuilder {
     const merged = this.#layers.merge(node, profile, provider);
     const needed = neededOf(merged, provider.driver, need);
     const profilePlace = profile?.place ?? node.key;
-    const shared = checker.check(needed, vmSettings);
+    const shared = checker.check(needed, provider.sharedSettings);
     // A required setting that was left in sdb is not missing.
     const isWhole = purpose === 'create' && (need === 'create' || needed === merged);
     const own = checker.check(needed, provider.driver.vmSettings, isWhole ? profilePlace : undefined);

@@ -39,18 +39,20 @@ export class Logins {
     return hasAny(this.#routes.to(endpoint, spec.settings).credentials);
   }
 
-  /** The public half of the VM's key file, if it has one that can be opened. */
-  publicKeyOf({ settings, endpoint }: VmSpec): string | undefined {
-    if ((settings.key_filename ?? settings.ssh_keyfile) === undefined) return undefined;
-    const [key] = this.#routes.to(endpoint, settings).credentials.keys;
-    return key && `${key.type} ${key.getPublicSSH().toString('base64')}`;
-  }
-
-  /** Throws if a login is bound to fail for want of a credential or a file. No address need be known yet. */
-  check(spec: VmSpec): void {
-    const addressKnown = spec.provider.driver.existingHosts === true || spec.settings.ssh_host !== undefined;
-    if (!this.hasCredentials(spec, spec.endpoint) && (addressKnown || !this.#routes.config.namesAnyKey()))
+  /**
+   * Gives the public half of the VM's key file, if it has one that can be opened. With `mustLogIn`, it throws
+   * if a login is bound to fail for want of a credential or a file. No address need be known yet.
+   */
+  vet(spec: VmSpec, mustLogIn: boolean): string | undefined {
+    const { settings, endpoint, provider } = spec;
+    const namesKey = (settings.key_filename ?? settings.ssh_keyfile) !== undefined;
+    if (!namesKey && !mustLogIn) return undefined;
+    const { credentials } = this.#routes.to(endpoint, settings);
+    const addressKnown = provider.driver.existingHosts === true || settings.ssh_host !== undefined;
+    if (mustLogIn && !hasAny(credentials) && (addressKnown || !this.#routes.config.namesAnyKey()))
       throw noCredentials(loginOf(spec));
+    const key = namesKey ? credentials.keys[0] : undefined;
+    return key && `${key.type} ${key.getPublicSSH().toString('base64')}`;
   }
 
   async open(request: LoginRequest): Promise<Session> {

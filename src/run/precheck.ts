@@ -1,8 +1,9 @@
 // What the clouds are asked about a plan, beyond which VMs exist. None of it changes anything.
-import pLimit from 'p-limit';
+
 import { problemText } from '../config/diagnostics.ts';
 import type { ProviderSpec, VmSpec } from '../config/spec.ts';
-import type { Drift, Obstacle } from '../driver/contract.ts';
+import type { Context, Drift, Obstacle } from '../driver/contract.ts';
+import type { Machine } from '../driver/machine.ts';
 import { few } from '../driver/text.ts';
 import type { Verdict } from '../plan/apply.ts';
 import { child } from '../yaml/tree.ts';
@@ -64,35 +65,57 @@ export async function findObstacles(
   return reasons;
 }
 
+interface Comparison {
+  readonly spec: VmSpec;
+  readonly machine: Machine;
+}
+
+/** Compares some VMs at once. They share one deadline, which costs more to set than most comparisons do. */
+async function compare(run: Run, some: readonly Comparison[]): Promise<Map<VmSpec, Drift[] | string>> {
+  const answers = new Map<VmSpec, Drift[] | string>();
+  const one = async ({ spec, machine }: Comparison, context: Context): Promise<void> => {
+    try {
+      answers.set(
+        spec,
+        (await run.fleet.cloud(spec.provider).drift?.(machine, spec.driverSettings, context)) ?? [],
+      );
+    } catch (error) {
+      answers.set(spec, run.describe(error));
+    }
+  };
+  const late = await run.fleet
+    .bounded((context) => Promise.all(some.map((each) => one(each, context))))
+    .then(
+      () => undefined,
+      (error: unknown) => run.describe(error),
+    );
+  run.signal.throwIfAborted();
+  return new Map(some.map(({ spec }) => [spec, answers.get(spec) ?? late ?? []]));
+}
+
 /** How the VMs that are kept differ from their settings. One that cannot be compared is only warned of. */
 export async function findDrift(run: Run, verdicts: Verdicts): Promise<Map<VmSpec, Drift[]>> {
+  const all: Comparison[] = [];
+  for (const [spec, verdict] of verdicts) {
+    const machine = verdict.kind === 'exists' ? verdict.own : verdict.kind === 'build' && verdict.existing;
+    if (machine && run.fleet.cloud(spec.provider).drift) all.push({ spec, machine });
+  }
+  const scrubbed = ({ setting, configured, actual }: Drift): Drift => ({
+    setting,
+    configured: run.scrub(configured),
+    actual: run.scrub(actual),
+  });
   const drift = new Map<VmSpec, Drift[]>();
   const failures = new Map<string, string[]>();
-  await pLimit(COMPARISONS_AT_ONCE).map(verdicts, async ([spec, verdict]) => {
-    const machine = verdict.kind === 'exists' ? verdict.own : verdict.kind === 'build' && verdict.existing;
-    const cloud = run.fleet.cloud(spec.provider);
-    if (!machine || !cloud.drift) return;
-    try {
-      const found = await run.fleet.bounded(async (context) =>
-        cloud.drift?.(machine, spec.driverSettings, context),
-      );
-      if (found?.length)
-        drift.set(
-          spec,
-          found.map(({ setting, configured, actual }) => ({
-            setting,
-            configured: run.scrub(configured),
-            actual: run.scrub(actual),
-          })),
-        );
-    } catch (error) {
-      run.signal.throwIfAborted();
-      const cause = run.describe(error);
-      const names = failures.get(cause) ?? [];
-      names.push(spec.name);
-      failures.set(cause, names);
+  for (let start = 0; start < all.length; start += COMPARISONS_AT_ONCE) {
+    for (const [spec, answer] of await compare(run, all.slice(start, start + COMPARISONS_AT_ONCE))) {
+      if (typeof answer === 'string') {
+        const names = failures.get(answer) ?? [];
+        names.push(spec.name);
+        failures.set(answer, names);
+      } else if (answer.length > 0) drift.set(spec, answer.map(scrubbed));
     }
-  });
+  }
   for (const [cause, names] of failures)
     run.log(
       'warning',

@@ -110,9 +110,8 @@ function inputsOf(
   let publicKey: string | undefined;
   let sound = spec.invalid.size === 0;
   try {
-    if (logsIn(spec) && !CREDENTIAL_SETTINGS.some((setting) => spec.invalid.has(setting)))
-      logins?.check(spec);
-    publicKey = logins?.publicKeyOf(spec);
+    const mustLogIn = logsIn(spec) && !CREDENTIAL_SETTINGS.some((setting) => spec.invalid.has(setting));
+    publicKey = logins?.vet(spec, mustLogIn);
   } catch (error) {
     if (!(error instanceof CloudError)) throw error;
     // A VM that is only created needs no private key on this machine.

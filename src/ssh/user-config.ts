@@ -39,6 +39,7 @@ function usedLines(text: string): string[] {
 /** The user's OpenSSH client configuration. */
 export class UserConfig {
   readonly #directory: string;
+  readonly #path: string;
   readonly #home: string;
   readonly #files = new Map<string, string[]>();
   readonly #parsed = new Map<string, SSHConfig>();
@@ -46,17 +47,19 @@ export class UserConfig {
   constructor(home: string) {
     this.#home = home;
     this.#directory = join(home, '.ssh');
+    this.#path = join(this.#directory, 'config');
   }
 
   lookUp(host: string, user?: string): HostConfig {
-    const found = this.#guarded(() =>
-      this.#compute(this.#expand(join(this.#directory, 'config'), host, 0), host, user),
-    );
+    const lines = this.#guarded(() => this.#expand(this.#path, host, 0));
+    // The library reads the system's user database each time, which a large map would feel.
+    if (lines.length === 0) return { identityFiles: [] };
+    const found = this.#guarded(() => this.#compute(lines, host, user));
     const one = (name: string): string | undefined => [found[name] ?? []].flat()[0];
     const [, kind, proxy] = /^(\w+):(?!none$)(.*)/i.exec(one('Proxy') ?? '') ?? [];
     const port = one('Port');
     if (port !== undefined && !(/^\d+$/.test(port) && Number(port) < 65536)) {
-      throw new CloudError(`${this.#directory}/config gives ${host} the port '${port}'`);
+      throw new CloudError(`${this.#path} gives ${host} the port '${port}'`);
     }
     return {
       hostName: one('HostName')?.replace(/%[h%]/g, (token) => (token === '%h' ? host : '%')),
@@ -70,7 +73,7 @@ export class UserConfig {
 
   /** Whether some host has a key: all that can be asked before a VM has an address. */
   namesAnyKey(): boolean {
-    return this.#guarded(() => this.#expand(join(this.#directory, 'config'), '', 0)).some((line) =>
+    return this.#guarded(() => this.#expand(this.#path, '', 0)).some((line) =>
       line.startsWith('IdentityFile '),
     );
   }
@@ -79,13 +82,11 @@ export class UserConfig {
     try {
       return work();
     } catch (error) {
-      throw new CloudError(`cannot use ${this.#directory}/config: ${fileProblem(error)}`, { cause: error });
+      throw new CloudError(`cannot use ${this.#path}: ${fileProblem(error)}`, { cause: error });
     }
   }
 
   #compute(lines: readonly string[], host: string, user?: string): Record<string, string | string[]> {
-    // The library reads the system's user database each time, which a large map would feel.
-    if (lines.length === 0) return {};
     const text = lines.join('\n');
     const config = this.#parsed.get(text) ?? parse(text);
     this.#parsed.set(text, config);

@@ -31,7 +31,7 @@ const interfaceSettings = {
   iface_name: resourceName.optional().describe("The NIC's name; `NAME-iface0` unless set."),
   private_ip_address: z
     .string()
-    .refine((text) => z.ipv4().safeParse(text).success, 'must be an IPv4 address')
+    .refine((text) => z.regexes.ipv4.test(text), 'must be an IPv4 address')
     .optional()
     .describe('A static private address.'),
   allocate_public_ip: kinds.flag
@@ -51,7 +51,7 @@ export type InterfaceSettings = Values<typeof networkSettings & typeof interface
 const addressRange = z
   .string()
   .refine(
-    (text) => z.union([z.cidrv4(), z.ipv4()]).safeParse(text).success,
+    (text) => z.regexes.cidrv4.test(text) || z.regexes.ipv4.test(text),
     'must be an IPv4 address or range, such as 192.0.2.0/24',
   );
 

@@ -1,11 +1,11 @@
 import { choice, kinds, oneOrMore } from 'cloudctl/driver';
 import * as z from 'zod';
 
-const ipv4 = z.string().refine((text) => z.ipv4().safeParse(text).success, 'must be an IPv4 address');
+const ipv4 = z.string().refine((text) => z.regexes.ipv4.test(text), 'must be an IPv4 address');
 
 function isMask(text: string): boolean {
   const bits = text.split('.').map((octet) => Number(octet).toString(2).padStart(8, '0'));
-  return z.ipv4().safeParse(text).success && /^1+0*$/.test(bits.join(''));
+  return z.regexes.ipv4.test(text) && /^1+0*$/.test(bits.join(''));
 }
 
 const disk = z

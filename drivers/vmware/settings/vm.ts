@@ -26,7 +26,7 @@ const diskMoveType = choice(
 
 const ipAddress = z
   .string()
-  .refine((text) => z.union([z.ipv4(), z.ipv6()]).safeParse(text).success, 'must be an IP address');
+  .refine((text) => z.regexes.ipv4.test(text) || z.ipv6().safeParse(text).success, 'must be an IP address');
 
 export const vmSettings = {
   clonefrom: kinds.text.optional().describe('The VM or template to clone. Without it, an empty VM is made.'),

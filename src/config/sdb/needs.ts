@@ -1,24 +1,18 @@
-// Which settings a command reads, so that no other is fetched from sdb.
+// Which of a VM's settings a command reads, so that no other is fetched from sdb.
 import type { Driver } from '../../driver/contract.ts';
 import { namesASecret } from '../../driver/secret.ts';
 import type { Declarations } from '../../driver/settings.ts';
-import { child, keep, mappingAt, type MappingNode, type Node } from '../../yaml/tree.ts';
+import { child, keep, type MappingNode, type Node } from '../../yaml/tree.ts';
 import { isSecret } from '../schema-input.ts';
 import { addressSettings } from '../settings/address.ts';
 import { loginSettings } from '../settings/login.ts';
 import { vmSettings } from '../settings/vm.ts';
+import { narrowed } from './reach.ts';
 import { holdsReference } from './references.ts';
 
 /** What is done with a VM: it is only a node of the map, or is looked for, logged in to, or made. */
 export type Need = 'identify' | 'manage' | 'login' | 'create';
 
-/**
- * How far a command goes: it shows the configuration, asks the clouds, or may also change a master's keys.
- * `offline` reads all that `keys` does, but only from this machine.
- */
-export type Reach = 'files' | 'offline' | 'clouds' | 'keys';
-
-const PRESENTATION = /^(?:output|log_|(?:no_|force_)?color$)/;
 const IDENTITY = new Set([
   'requires',
   'minion',
@@ -51,14 +45,6 @@ function isNeeded(key: string, value: Node, driver: Driver, need: Need): boolean
   return need !== 'identify' && servesToManage(key, value, driver);
 }
 
-/** A mapping in which the one under `name` keeps, of what comes from sdb, only the wanted keys. */
-function narrowed(node: MappingNode, name: string, isWanted: (key: string) => boolean): MappingNode {
-  const entry = node.entries.get(name);
-  if (entry?.value.kind !== 'mapping' || !holdsReference(entry.value)) return node;
-  const value = keep(entry.value, (key, inner) => isWanted(key) || !holdsReference(inner));
-  return mappingAt(node, [...node.entries.values(), { key: entry.key, value }]);
-}
-
 /** A VM's merged settings, less those that come from sdb and play no part. */
 export function neededOf(merged: MappingNode, driver: Driver, need: Need): MappingNode {
   if (!holdsReference(merged)) return merged;
@@ -70,16 +56,4 @@ export function neededOf(merged: MappingNode, driver: Driver, need: Need): Mappi
   );
   if (need === 'create') return needed;
   return [...PARTS].reduce((rest, [name, keys]) => narrowed(rest, name, (key) => keys.includes(key)), needed);
-}
-
-/** The same for the settings of the whole run. */
-export function neededOfRun(settings: MappingNode, reach: Reach): MappingNode {
-  if (reach === 'files')
-    return keep(settings, (key, value) => PRESENTATION.test(key) || !holdsReference(value));
-  return reach !== 'clouds' ? settings : narrowed(settings, 'key_store', (key) => !namesASecret(key));
-}
-
-/** The values that a check against these declarations will read. */
-export function declaredIn(node: MappingNode, declarations: Declarations): (Node | undefined)[] {
-  return Object.keys(declarations).map((name) => child(node, name));
 }
