@@ -4,6 +4,7 @@ import { presentable, Tail } from './lines.ts';
 
 const MOST_LINES = 1_000_000;
 const MOST_CHARACTERS = 100_000_000;
+export const FLOOD_NOTICE = 'cloudctl: the rest of this output is left out, as there is too much';
 /** A long run of base64, or a line of nothing else. */
 const KEY_TEXT = /[A-Za-z\d+/]{20,}=*|^[A-Za-z\d+/]+=*$/g;
 
@@ -37,8 +38,7 @@ export class CommandOutput {
     const text = presentable(raw, this.#scrub);
     this.#tail.add(text);
     if (text !== '') this.#listener?.(text);
-    if (this.#isFlood)
-      this.#listener?.('cloudctl: the rest of this output is left out, as there is too much');
+    if (this.#isFlood) this.#listener?.(FLOOD_NOTICE);
   }
 
   /** What comes from now on is only kept. */

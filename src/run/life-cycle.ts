@@ -99,8 +99,8 @@ class LifeCycle {
     const cause =
       error === run.signal.reason ? `interrupted during ${words}` : `${words} failed: ${run.describe(error)}`;
     const lines = [cause, ...(await retreat.undo.unwind(this.#context.log)), ...(await this.#logOut())];
-    const output = this.#transcript.path;
-    if (output !== undefined) lines.push(`Its whole output is in ${output}`);
+    const { path: output, isWhole } = this.#transcript;
+    if (output !== undefined) lines.push(`${isWhole ? 'Its whole' : 'Part of its'} output is in ${output}`);
     lines.push(...(await retreat.settle(step)));
     return run.failure(this.#spec.name, lines.join('\n'), { step, unfinished: retreat.unfinished, output });
   }

@@ -1,5 +1,6 @@
 import { closeSync, mkdtempSync, openSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { FLOOD_NOTICE } from '../deploy/command-output.ts';
 import type { Context } from '../driver/contract.ts';
 import { fileProblem } from '../driver/errors.ts';
 import { makeDirectory } from '../driver/files.ts';
@@ -12,6 +13,8 @@ const RUN_DIRECTORY = /^\d{8}T\d{6}Z-\w{6}$/;
 /** One VM's remote output, in a file that exists from its first line. */
 export class Transcript {
   path: string | undefined;
+  /** Nothing has been left out of the file. */
+  isWhole = true;
   readonly #choosePath: () => string;
   readonly #log: Context['log'];
   #file: number | undefined;
@@ -27,6 +30,7 @@ export class Transcript {
     try {
       this.#file ??= openSync((this.path = this.#choosePath()), 'a', 0o600);
       this.#room -= Buffer.byteLength(line) + 1;
+      this.isWhole &&= this.#room > 0 && line !== FLOOD_NOTICE;
       writeFileSync(this.#file, this.#room > 0 ? `${line}\n` : 'cloudctl: output past 64 MiB is left out\n');
     } catch (error) {
       // A full disk is no reason to abandon a VM half way.

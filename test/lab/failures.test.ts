@@ -91,7 +91,7 @@ describe('a flood of output, in little memory,', () => {
     run.child.stderr.pause();
     run.child.stdout.once('data', () => run.child.stderr.resume());
     const { json, stderr } = await run.done;
-    expect(json.web1.Error).toMatch(/exited with status 1[^]*\n {2}the cause\n/);
+    expect(json.web1.Error).toMatch(/exited with status 1[^]*\n {2}the cause\nPart of its output is in /);
     expect(stderr).toContain('web1: stderr is not read fast enough');
     expect(stderr.length).toBeLessThan(5e6);
     expect(statSync(site.path('events')).size).toBeLessThan(105e6);
@@ -103,7 +103,7 @@ describe('a flood of output, in little memory,', () => {
     async () => {
       const site = flooding(`yes | head -c 1000000000`, { display_ssh_output: false });
       const { json } = await site.run('-p box web1', IN_LITTLE_MEMORY);
-      const [, path] = /\n {2}y\n {2}the cause\nIts whole output is in (\S+)/.exec(json.web1.Error);
+      const [, path] = /\n {2}y\n {2}the cause\nPart of its output is in (\S+)/.exec(json.web1.Error);
       expect(readFileSync(path, 'utf8').replace('y\n'.repeat(1e6), '')).toBe(
         'cloudctl: the rest of this output is left out, as there is too much\n',
       );
