@@ -6,7 +6,7 @@ import { CLOUDCTL, compare, target } from '../measure.js';
 const SIZES = [
   { hosts: 1, runs: 61, remote: 0, ansible: 5, salt: 3 },
   { hosts: 20, runs: 11, remote: 3, ansible: 1, salt: 1 },
-  { hosts: 100, runs: 5, remote: 0, ansible: 1, salt: 0 },
+  { hosts: 100, runs: 11, remote: 0, ansible: 1, salt: 0 },
 ];
 
 export default async function ({ work, saltCloud }) {

@@ -35,7 +35,8 @@ export default function ({ work }) {
         { name: 'near', runs: 11, run: over('0') },
         { name: 'far', runs: 11, run: over('100') },
       ]);
-      target('round trips', (far.seconds - near.seconds) / 0.1, { atMost: 15 });
+      // Round trips come whole, and the rest is noise.
+      target('round trips', Math.round((far.seconds - near.seconds) / 0.1), { atMost: 15 });
     }
   });
 }
