@@ -14,13 +14,19 @@ export function withSharedNames(layer: MappingNode, { synonyms = {} }: Driver): 
   return copies.length === 0 ? layer : mappingAt(layer, [...layer.entries.values(), ...copies]);
 }
 
-/** The shared settings, with the driver's defaults. */
-export function sharedSettingsOf({ defaults = {} }: Driver): typeof vmSettings {
-  const own = Object.entries(defaults).map(([name, usual]) => [
-    name,
-    (vmSettings as Declarations)[name]?.default(usual),
-  ]);
-  return { ...vmSettings, ...Object.fromEntries(own) };
+const sharedSettings = new WeakMap<Driver, typeof vmSettings>();
+
+/** The shared settings, with the driver's defaults. They are one object for all its providers, as checks are kept by it. */
+export function sharedSettingsOf(driver: Driver): typeof vmSettings {
+  const known = sharedSettings.get(driver);
+  if (known) return known;
+  const own = Object.entries(driver.defaults ?? {}).flatMap(([name, usual]) => {
+    const schema = (vmSettings as Declarations)[name];
+    return schema ? [[name, schema.default(usual)] as const] : [];
+  });
+  const settings = { ...vmSettings, ...Object.fromEntries(own) };
+  sharedSettings.set(driver, settings);
+  return settings;
 }
 
 /** With nothing to deploy on a VM that will not run. */

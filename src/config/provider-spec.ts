@@ -3,12 +3,10 @@ import { messageOf, SettingError } from '../driver/errors.ts';
 import type { Declarations, Values } from '../driver/settings.ts';
 import { child, keep, type MappingNode } from '../yaml/tree.ts';
 import type { Problem } from './diagnostics.ts';
-import { sharedSettingsOf } from './dialect.ts';
 import { deepMerge } from './merge.ts';
 import { providerId, type ProviderBlock } from './providers.ts';
 import { declaredIn } from './sdb/reach.ts';
 import { holdsReference } from './sdb/references.ts';
-import type { vmSettings } from './settings/vm.ts';
 import type { Site } from './site.ts';
 
 /** A provider whose driver is loaded and whose own settings are checked. */
@@ -18,8 +16,6 @@ export class ProviderSpec {
   /** `alias:driver` */
   readonly id: string;
   readonly driver: Driver;
-  /** The settings that every VM has, with the driver's defaults. */
-  readonly sharedSettings: typeof vmSettings;
   /** What it passes on to its VMs. Its own login is not part of that. */
   readonly layer: MappingNode;
   /** All that is written in it, under the typed flags. */
@@ -34,7 +30,6 @@ export class ProviderSpec {
     this.driverName = block.driver;
     this.id = providerId(block);
     this.driver = driver;
-    this.sharedSettings = sharedSettingsOf(driver);
     this.layer = keep(
       block.body,
       (key) => !Object.hasOwn(driver.providerSettings, key) || Object.hasOwn(driver.vmSettings, key),

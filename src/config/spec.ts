@@ -2,7 +2,7 @@ import { CloudError } from '../driver/errors.ts';
 import type { Endpoint, Machine } from '../driver/machine.ts';
 import type { Declarations, Values } from '../driver/settings.ts';
 import { child, keep, type MappingNode, type Node, type Place, type ScalarNode } from '../yaml/tree.ts';
-import { underDriver } from './dialect.ts';
+import { sharedSettingsOf, underDriver } from './dialect.ts';
 import { problemText, reserveFor, type Problem } from './diagnostics.ts';
 import { minionIdentity, type MinionIdentity } from './identity.ts';
 import { Layers } from './layers.ts';
@@ -122,10 +122,10 @@ export class SpecBuilder {
   /** The spec with its credentials and address, which are fetched from sdb only once there is a login to make. */
   async forLogin(spec: VmSpec): Promise<VmSpec> {
     if (!holdsReference(spec.merged)) return spec;
-    const { driver, sharedSettings } = spec.provider;
+    const { driver } = spec.provider;
     const needed = neededOf(spec.merged, driver, 'login');
     await this.#site.sdb.fetch([needed]);
-    const { values, problems } = this.#site.checker.check(needed, sharedSettings);
+    const { values, problems } = this.#site.checker.check(needed, sharedSettingsOf(driver));
     if (problems.length > 0) throw new CloudError(problems.map(problemText).join('; '));
     const settings = underDriver(values, spec.driverSettings, driver);
     return { ...spec, settings, endpoint: endpointOf(spec.name, settings, spec.overridden) };
@@ -210,7 +210,7 @@ export class SpecBuilder {
     const merged = this.#layers.merge(node, profile, provider);
     const needed = neededOf(merged, provider.driver, need);
     const profilePlace = profile?.place ?? node.key;
-    const shared = checker.check(needed, provider.sharedSettings);
+    const shared = checker.check(needed, sharedSettingsOf(provider.driver));
     // A required setting that was left in sdb is not missing.
     const isWhole = purpose === 'create' && (need === 'create' || needed === merged);
     const own = checker.check(needed, provider.driver.vmSettings, isWhole ? profilePlace : undefined);

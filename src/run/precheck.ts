@@ -1,5 +1,4 @@
 // What the clouds are asked about a plan, beyond which VMs exist. None of it changes anything.
-
 import { problemText } from '../config/diagnostics.ts';
 import type { ProviderSpec, VmSpec } from '../config/spec.ts';
 import type { Context, Drift, Obstacle } from '../driver/contract.ts';
