@@ -86,6 +86,12 @@ describe('a failed create', () => {
     expect([cloud.names, cloud.nics.size, site.accepted]).toEqual([['web10'], 0, []]);
   });
 
+  test("ends at the driver's own default for the wait, where the configuration has none", async () => {
+    const { site, cloud } = await deployingSite({ ssh_interface: 'public_ips' });
+    cloud.driver.defaults = { wait_for_ip_timeout: 0.2 };
+    expect((await site.call('-p vm web1')).json.web1.Error).toMatch(/address in 0.2 s/);
+  });
+
   test('includes getting no address; undo goes newest first, and names what stays', async () => {
     const { site, cloud } = await deployingSite({ ssh_interface: 'public_ips', wait_for_ip_timeout: 0.2 });
     cloud.on['undo-nic'] = failing('in use');

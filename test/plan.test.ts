@@ -122,14 +122,24 @@ test("a cloud's objection is given with its line, and stops a run before its fir
   expect((await site.call('-m site.map -y --no-precheck')).code).toBe(0);
 });
 
-test('a VM whose comparison never ends is warned of alone, and the others are still compared', async () => {
+test('a VM whose comparison never ends is warned of alone, and holds up no other', async () => {
   const names = Array.from({ length: 20 }, (_, n) => `vm${n}`);
   const { site, cloud } = cloudSite({ cloud: { list_timeout: 1 }, 'site.map': { vm: names } });
   for (const name of names) cloud.add(name, { image: 'centos' });
-  cloud.on.drift = (name) => (name === 'vm3' ? new Promise(() => {}) : undefined);
+  let stalled;
+  const late = [];
+  cloud.on.drift = (name, { signal }) => {
+    if (stalled?.aborted) late.push(name);
+    if (name !== 'vm3') return undefined;
+    stalled = signal;
+    return new Promise(() => {});
+  };
   const { code, json, stderr } = await site.call('-m site.map --plan');
   expect([code, json.steps.filter(({ drift }) => !drift).map(({ name }) => name)]).toEqual([0, ['vm3']]);
-  expect(stderr).toMatch(/cannot tell whether vm3 differs .*no answer in 1 s/);
+  expect([late, stderr]).toEqual([
+    [],
+    expect.stringMatching(/cannot tell whether vm3 differs .*no answer in 1 s/),
+  ]);
 });
 
 test('a cloud that cannot be asked stops a create; one that cannot compare only warns', async () => {

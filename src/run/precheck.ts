@@ -1,17 +1,11 @@
-// What the clouds are asked about a plan, beyond which VMs exist. None of it changes anything.
+// What the clouds are asked about the VMs that a plan would create. None of it changes anything.
 import { problemText } from '../config/diagnostics.ts';
 import type { ProviderSpec, VmSpec } from '../config/spec.ts';
-import type { Context, Drift, Obstacle } from '../driver/contract.ts';
-import type { Machine } from '../driver/machine.ts';
-import { few } from '../driver/text.ts';
+import type { Obstacle } from '../driver/contract.ts';
 import type { Verdict } from '../plan/apply.ts';
 import { child } from '../yaml/tree.ts';
 import type { Prepared } from './prepare.ts';
 import type { Run } from './run.ts';
-
-const COMPARISONS_AT_ONCE = 16;
-
-type Verdicts = ReadonlyMap<VmSpec, Verdict>;
 
 async function ask(
   run: Run,
@@ -35,7 +29,7 @@ async function ask(
 /** Why each VM that its cloud cannot create cannot be, by name. */
 export async function findObstacles(
   run: Run,
-  verdicts: Verdicts,
+  verdicts: ReadonlyMap<VmSpec, Verdict>,
   prepared: Prepared,
 ): Promise<Map<string, string>> {
   const fresh = new Map<string, VmSpec>();
@@ -62,63 +56,4 @@ export async function findObstacles(
     }
   }
   return reasons;
-}
-
-interface Comparison {
-  readonly spec: VmSpec;
-  readonly machine: Machine;
-}
-
-/** Compares some VMs at once. They share one deadline, which costs more to set than most comparisons do. */
-async function compare(run: Run, some: readonly Comparison[]): Promise<Map<VmSpec, Drift[] | string>> {
-  const answers = new Map<VmSpec, Drift[] | string>();
-  const one = async ({ spec, machine }: Comparison, context: Context): Promise<void> => {
-    try {
-      answers.set(
-        spec,
-        (await run.fleet.cloud(spec.provider).drift?.(machine, spec.driverSettings, context)) ?? [],
-      );
-    } catch (error) {
-      answers.set(spec, run.describe(error));
-    }
-  };
-  const late = await run.fleet
-    .bounded((context) => Promise.all(some.map((each) => one(each, context))))
-    .then(
-      () => undefined,
-      (error: unknown) => run.describe(error),
-    );
-  run.signal.throwIfAborted();
-  return new Map(some.map(({ spec }) => [spec, answers.get(spec) ?? late ?? []]));
-}
-
-/** How the VMs that are kept differ from their settings. One that cannot be compared is only warned of. */
-export async function findDrift(run: Run, verdicts: Verdicts): Promise<Map<VmSpec, Drift[]>> {
-  const all: Comparison[] = [];
-  for (const [spec, verdict] of verdicts) {
-    const machine = verdict.kind === 'exists' ? verdict.own : verdict.kind === 'build' && verdict.existing;
-    if (machine && run.fleet.cloud(spec.provider).drift) all.push({ spec, machine });
-  }
-  const scrubbed = ({ setting, configured, actual }: Drift): Drift => ({
-    setting,
-    configured: run.scrub(configured),
-    actual: run.scrub(actual),
-  });
-  const drift = new Map<VmSpec, Drift[]>();
-  const failures = new Map<string, string[]>();
-  for (let start = 0; start < all.length; start += COMPARISONS_AT_ONCE) {
-    for (const [spec, answer] of await compare(run, all.slice(start, start + COMPARISONS_AT_ONCE))) {
-      if (typeof answer === 'string') {
-        const names = failures.get(answer) ?? [];
-        names.push(spec.name);
-        failures.set(answer, names);
-      } else if (answer.length > 0) drift.set(spec, answer.map(scrubbed));
-    }
-  }
-  for (const [cause, names] of failures)
-    run.log(
-      'warning',
-      `cannot tell whether ${few(names, 1)} ${names.length > 1 ? 'differ' : 'differs'} from the configuration: ${cause}`,
-    );
-  return drift;
 }

@@ -108,8 +108,8 @@ export class MemoryCloud {
         return machineOf(Object.assign(own(machine), { halfMade: false }));
       },
       precheck: async (requests, context) => (await this.on.precheck?.(requests, context)) ?? [],
-      drift: async ({ name, image }, settings) => {
-        await this.on.drift?.(name);
+      drift: async ({ name, image }, settings, context) => {
+        await this.on.drift?.(name, context);
         return image === undefined || image === settings.image
           ? []
           : [{ setting: 'image', configured: settings.image, actual: image }];
