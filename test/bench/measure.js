@@ -74,7 +74,7 @@ export async function compare(title, all) {
   console.log(`| | Runs | Median | Range | Ratio to ${base} | CPU | Peak memory |\n|-|-|-|-|-|-|-|`);
   for (const [name, { runs, seconds, range, cpu, megabytes }] of rows)
     console.log(
-      `| ${name} | ${runs} | ${figure(seconds)} s | ${range} | ${figure(seconds / first.seconds)} | ${cpu.toFixed(2)} s | ${megabytes.toFixed(0)} MB |`,
+      `| ${name} | ${runs} | ${figure(seconds)} s | ${range} | ${figure(seconds / first.seconds)} | ${cpu.toFixed(2)} s | ${megabytes.toFixed(0)} MiB |`,
     );
   return Object.fromEntries(rows);
 }

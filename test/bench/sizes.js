@@ -11,6 +11,6 @@ export async function compareSizes(title, fleets, run, runs = 5) {
   }));
   const [small, large] = Object.values(await compare(title, entrants));
   target('s of CPU for 10,000', large.cpu, { atMost: 3 });
-  target('MB for 10,000', large.megabytes, { atMost: 300 });
+  target('MiB for 10,000', large.megabytes, { atMost: 300 });
   target('times the CPU for 1,000', large.cpu / small.cpu, { atMost: 12 });
 }

@@ -70,7 +70,7 @@ export default async function ({ work }) {
     console.log(
       `- ${(cloudctl.seconds / unmarked).toFixed(2)} times the ${unmarked} s that they allow a client which cannot tell a half-made VM from a whole one`,
     );
-    target('MB', cloudctl.megabytes, { atMost: 300 });
+    target('MiB', cloudctl.megabytes, { atMost: 300 });
   } finally {
     await sim.stop();
   }
