@@ -48,6 +48,7 @@ export class Records {
 
   all(): Host[] {
     const hosts = new Map<string, Host>();
+    // In Node 20 a key added after a spread gives each host a layout of its own, which slows a large listing.
     for (const record of this.#records.all()) hosts.set(record.name, { unfinished: false, ...record });
     for (const mark of this.#marks.all()) hosts.set(mark.name, { unfinished: true, ...mark });
     return [...hosts.values()];

@@ -31,5 +31,7 @@ export function sharedSettingsOf(driver: Driver): typeof vmSettings {
 
 /** With nothing to deploy on a VM that will not run. */
 export function underDriver(shared: VmSettings, own: Values<Declarations>, driver: Driver): VmSettings {
-  return driver.staysOff?.(own) ? Object.freeze({ ...shared, deploy: false, inline_script: [] }) : shared;
+  if (!driver.staysOff?.(own)) return shared;
+  // Not a spread, for the reason given in `Checker.check`.
+  return Object.freeze(Object.assign({}, shared, { deploy: false, inline_script: [] }));
 }

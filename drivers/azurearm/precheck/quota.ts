@@ -63,13 +63,8 @@ export async function quotaObstacles(
   if (demands.length === 0) return [];
   const client = service === 'compute' ? arm.compute.usageOperations : arm.network.usages;
   const usages = await collect<Usage>((options) => client.list(location, options), context);
-  const byQuota = new Map<string | undefined, Demand[]>();
-  for (const demand of demands) {
-    const quota = demand.quota.toLowerCase();
-    if (!byQuota.get(quota)?.push(demand)) byQuota.set(quota, [demand]);
-  }
   return usages.flatMap(({ name, currentValue, limit }) => {
-    const own = byQuota.get(name.value?.toLowerCase()) ?? [];
+    const own = demands.filter(({ quota }) => quota.toLowerCase() === name.value?.toLowerCase());
     const needed = own.reduce((sum, { amount }) => sum + amount, 0);
     if (needed === 0 || !(limit >= 0 && currentValue + needed > limit)) return [];
     return {
