@@ -8,14 +8,17 @@ import { makeSite } from '../site.js';
 const GUESTS = join(import.meta.dirname, '../../lab/guests');
 const RUNS = 5;
 
-/** It makes the lab's own kind of guest, and waits for cloud-init, as cloudctl does. It makes no key. */
+/** The lab's own guests have a plainer processor, no screen and a disk that ignores flushes, and so boot faster. */
+const SAME_HARDWARE = `s|<devices>|<cpu mode='maximum'/>&<video><model type='vga'/></video>|; s/ cache='unsafe'//; /memballoon/d`;
+
+/** It makes a guest with the same hardware, and waits for cloud-init, as cloudctl does. It makes no key. */
 const BY_HAND = `set -e
 mkdir -p seed
 printf 'instance-id: floor\\nlocal-hostname: floor\\n' >seed/meta-data
 printf '#cloud-config\\ndisable_root: false\\nssh_authorized_keys: ["%s"]\\n' "$(cat "$1/id_ed25519.pub")" >seed/user-data
 genisoimage -quiet -joliet -volid cidata -output /var/lib/libvirt/images/floor-seed.iso seed
 virsh -q vol-create-as default floor.qcow2 10G --format qcow2 --backing-vol debian-12.qcow2 --backing-vol-format qcow2
-sed "s/@NAME@/floor/; /@MAC@/d" "$2.d/domain.xml" | virsh -q define /dev/stdin
+sed "s/@NAME@/floor/; /@MAC@/d; ${SAME_HARDWARE}" "$2.d/domain.xml" | virsh -q define /dev/stdin
 virsh -q start floor
 until address=$(virsh -q domifaddr floor | grep -oP '[0-9.]+(?=/)'); do sleep 0.2; done
 until ssh -oBatchMode=yes "root@$address" 'until [ -e /run/cloud-init/result.json ]; do sleep 0.2; done; sh' <../nothing.sh
