@@ -46,9 +46,12 @@ async function planOf(run: Run, given: PlanRequest): Promise<PreparedPlan> {
       run,
       scopeOf(request.bootstrap),
     );
+  if ('exec' in request) {
+    const { exec, ...targets } = request;
+    return (await import('../commands/exec.ts')).planExec(run, exec, scopeOf(targets));
+  }
   const { planMap, planProfile } = await import('../commands/apply.ts');
-  if ('map' in request) return planMap(run, request.map, request.names ?? [], request.hard ?? false);
-  return planProfile(run, request.profile, request.names, request.overrides);
+  return 'map' in request ? planMap(run, request) : planProfile(run, request);
 }
 
 async function queryOf(run: Run, given: QueryRequest, powerAsState: boolean = false): Promise<QueryOutcome> {
@@ -81,20 +84,25 @@ export class Client {
     );
   }
 
-  /** What `apply`, `destroy` or the action `bootstrap` would do. It changes nothing. */
+  /** What `apply`, `destroy`, `exec` or the action `bootstrap` would do. It changes nothing. */
   plan(request: PlanRequest): Promise<Plan> {
     return this.run('keys', async (run) => (await planOf(run, request)).plan, true);
   }
 
-  /** Creates what is missing, and finishes what is unfinished. */
+  /** Creates what is missing, and finishes what is unfinished. It changes a finished VM only if the request asks for that. */
   apply(request: ApplyRequest): Promise<Result> {
-    if ('destroy' in request || 'bootstrap' in request)
+    if ('destroy' in request || 'bootstrap' in request || 'exec' in request)
       return Promise.reject(new ConfigError('apply takes a map or a profile'));
     return this.change(request);
   }
 
   destroy(targets: Targets): Promise<Result> {
     return this.change({ destroy: targets });
+  }
+
+  /** Runs shell text on each VM. The result has its `retcode`, `stdout` and `stderr`, by name. */
+  exec(command: string, targets: Targets): Promise<Result> {
+    return this.change({ ...targets, exec: command });
   }
 
   /** Runs an action, such as `show_instance`, `reboot`, `bootstrap` or `adopt`. */

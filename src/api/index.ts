@@ -1,7 +1,7 @@
 // The library. Programs import it as `cloudctl`.
 export { ConfigError } from '../config/diagnostics.ts';
 export type { Finding, FindingKind, Validation } from '../config/review/findings.ts';
-export type { Disks, Drift, LogLevel } from '../driver/contract.ts';
+export type { Disks, Drift, Fix, LogLevel } from '../driver/contract.ts';
 export type { Task } from '../driver/machine.ts';
 export { CloudError } from '../support/errors.ts';
 export type { Plan, PlanAction, PlanStep, Proposal, RunEvent, Step } from '../progress/events.ts';
@@ -10,6 +10,7 @@ export type { Client } from './client.ts';
 export { load, type LoadOptions } from './load.ts';
 export type {
   ApplyRequest,
+  ExecRequest,
   MapRequest,
   PlanRequest,
   ProfileRequest,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ConfigError } from '../config/diagnostics.ts';
+import { BATCH_SIZES, isBatchSize } from '../plan/batch-size.ts';
 import type { MappingNode } from '../yaml/tree.ts';
 
 /** VMs that exist: by name or id, or the nodes of a map, or the named ones among those. */
@@ -16,18 +17,32 @@ export interface MapRequest {
   readonly names?: readonly string[] | undefined;
   /** As `--hard`. */
   readonly hard?: boolean | undefined;
+  /** As the flags of the same names. */
+  readonly prune?: boolean | undefined;
+  readonly update?: boolean | undefined;
+  readonly replace?: boolean | undefined;
+  readonly batch?: number | `${number}%` | undefined;
+  readonly mapId?: string | undefined;
+}
+
+export interface ExecRequest extends Targets {
+  /** Shell text. */
+  readonly exec: string;
 }
 
 export interface ProfileRequest {
   readonly profile: string;
   readonly names: readonly string[];
+  /** As `key=value` after `-p`: each value is the text that would be typed. */
+  readonly settings?: Readonly<Record<string, string>> | undefined;
   /** @internal */
   readonly overrides?: MappingNode | undefined;
 }
 
 export type ApplyRequest = MapRequest | ProfileRequest;
 
-export type PlanRequest = ApplyRequest | { readonly destroy: Targets } | { readonly bootstrap: Targets };
+export type PlanRequest =
+  ApplyRequest | ExecRequest | { readonly destroy: Targets } | { readonly bootstrap: Targets };
 
 export interface QueryRequest {
   /** Only the nodes of this map. */
@@ -53,6 +68,25 @@ const targets = scope.refine(
   (given) => (given.names ?? given.map) !== undefined,
   'name at least one VM, or a map',
 );
+const flag = z.boolean().optional();
+const batch = z.custom<MapRequest['batch']>(isBatchSize, `must be ${BATCH_SIZES}`);
+const mapRequest = z
+  .strictObject({
+    map: z.string(),
+    names: names.optional(),
+    hard: flag,
+    prune: flag,
+    update: flag,
+    replace: flag,
+    batch: batch.optional(),
+    mapId: z.string().min(1).optional(),
+  })
+  .refine(({ hard, prune }) => !(hard && prune), 'hard and prune cannot be used together')
+  .refine(({ update, replace }) => !(update && replace), 'update and replace cannot be used together')
+  .refine(
+    (given) => given.batch === undefined || given.update || given.replace,
+    'batch works only with update or replace',
+  );
 const query = scope.extend({
   detail: z.enum(['summary', 'full', 'select']).optional(),
   logins: z.boolean().optional(),
@@ -60,8 +94,14 @@ const query = scope.extend({
 const SHAPES = {
   destroy: z.strictObject({ destroy: targets }),
   bootstrap: z.strictObject({ bootstrap: targets }),
-  map: z.strictObject({ map: z.string(), names: names.optional(), hard: z.boolean().optional() }),
-  profile: z.strictObject({ profile: z.string(), names, overrides: z.custom<MappingNode>().optional() }),
+  exec: targets.safeExtend({ exec: z.string().regex(/^[^\0]+$/, 'must be a command') }),
+  map: mapRequest,
+  profile: z.strictObject({
+    profile: z.string(),
+    names,
+    settings: z.record(z.string(), z.string()).optional(),
+    overrides: z.custom<MappingNode>().optional(),
+  }),
 };
 
 function checked<T>(shape: z.ZodType<T>, given: object): T {
@@ -92,7 +132,7 @@ export function checkedQuery(given: QueryRequest): QueryRequest {
 
 /** @internal */
 export function checkedRequest(given: PlanRequest): PlanRequest {
-  const kind = (['destroy', 'bootstrap', 'map'] as const).find(
+  const kind = (['destroy', 'bootstrap', 'exec', 'map'] as const).find(
     (field) => Reflect.get(given, field) !== undefined,
   );
   return checked<PlanRequest>(SHAPES[kind ?? 'profile'], given);

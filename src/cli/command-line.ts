@@ -9,6 +9,7 @@ export const EXAMPLES = `Examples:
   cloudctl --validate -m site.map  check the configuration and a map, offline
   cloudctl -m site.map --plan      see what applying the map would do
   cloudctl -m site.map -P          do it, in parallel; run it again to finish
+  cloudctl -m site.map --update    resize and reconfigure, one VM at a time
   cloudctl -p box web1 web2        create two VMs from the profile "box"
   cloudctl -b 192.0.2.7 web3       make a minion of a host that exists
   cloudctl -Q --out table          list every VM
@@ -108,4 +109,12 @@ export class CommandLine {
       .addOption(option)
       .on(`option:${option.name()}`, (value?: string) => this.#values.set(long, value ?? true));
   }
+}
+
+/** The one of these flags that is given, if any is. */
+export function atMostOne<Name extends string>(line: CommandLine, names: readonly Name[]): Name | undefined {
+  const given = names.filter((name) => line.has(name));
+  if (given.length > 1)
+    throw new UsageError(`${given.map((name) => `--${name}`).join(' and ')} cannot be used together`);
+  return given[0];
 }

@@ -6,7 +6,7 @@ import { planText } from '../output/plan.ts';
 import { hasDrift, hasWork } from '../plan/public-plan.ts';
 import type { RunEvent } from '../progress/events.ts';
 import type { Answer } from './answer.ts';
-import { EXIT } from './host.ts';
+import { EXIT, type Host } from './host.ts';
 import { list } from './listing.ts';
 import type { Change, Operation, Showing } from './operation.ts';
 
@@ -26,7 +26,7 @@ async function perform(
   client: Client,
   operation: CloudOperation,
   config: Config,
-  warn: (message: string) => void,
+  { warn, terminal }: Pick<Host, 'terminal'> & { readonly warn: (message: string) => void },
 ): Promise<Answer> {
   switch (operation.kind) {
     case 'plan': {
@@ -54,6 +54,12 @@ async function perform(
       const { table, STATUS_COLUMNS } = await import('../output/table.ts');
       return { document, ok, text: (color) => table(document, STATUS_COLUMNS, color) };
     }
+    case 'shell': {
+      const { names = [], map, profile } = operation.scope;
+      const { openShell } = await import('../commands/shell.ts');
+      const exit = await client.run('keys', (run) => openShell(run, { names, map, profile }, terminal()));
+      return { document: undefined, ok: exit === 0, exit };
+    }
     case 'action':
       return client.act(operation.name, operation.scope, operation.args);
     case 'catalogue':
@@ -80,13 +86,17 @@ async function perform(
 export function dispatch(
   operation: CloudOperation,
   configured: Config,
-  { onEvent, ...operator }: Operator & { readonly onEvent: (event: RunEvent) => void },
+  {
+    onEvent,
+    terminal,
+    ...operator
+  }: Operator & Pick<Host, 'terminal'> & { readonly onEvent: (event: RunEvent) => void },
 ): Promise<Answer> {
   const { kind } = operation.kind === 'plan' ? operation.change : operation;
   const config = kind === 'bootstrap' ? withBareProfile(configured) : configured;
   const client = new Client((_reach, work) => work(config), operator);
   client.events(onEvent);
-  return perform(client, operation, config, (message) =>
-    onEvent({ type: 'log', level: 'warning', message: config.redactor.scrub(message) }),
-  );
+  const warn = (message: string): void =>
+    onEvent({ type: 'log', level: 'warning', message: config.redactor.scrub(message) });
+  return perform(client, operation, config, { warn, terminal });
 }

@@ -162,6 +162,7 @@ class Execution {
       replaceKey: this.#line.has('replace-key'),
       signal: host.signal,
       confirm: (proposal) => this.#confirm(proposal),
+      terminal: host.terminal,
       onEvent: (event) => reporter.handle(event),
     });
   }

@@ -27,7 +27,7 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       short: 'p',
       long: ['profile'],
       value: 'PROFILE',
-      help: 'create each NAME from this profile; with -d or -a, look only where it creates; with -Q, list its VMs',
+      help: 'create each NAME from this profile, with any key=value; with -d or -a, look only where it creates; with -Q, list its VMs',
     },
     {
       short: 'm',
@@ -41,7 +41,7 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       short: 'a',
       long: ['action'],
       value: 'ACTION',
-      choices: ['show_instance', 'start', 'stop', 'reboot', 'bootstrap', 'adopt', 'destroy'],
+      choices: ['show_instance', 'start', 'stop', 'reboot', 'bootstrap', 'adopt', 'unprotect', 'destroy'],
       help: 'run an action, such as show_instance, reboot, bootstrap or adopt, on each NAME',
     },
     {
@@ -57,6 +57,29 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       help: 'make a minion of an existing host, with no profile: -b HOST [ID] [key=value...]',
     },
     { short: 'u', long: ['update-bootstrap'], help: 'download the latest bootstrap-salt.sh' },
+  ],
+  'Change what exists': [
+    { long: ['update'], help: 'with -m, correct the drift that needs no new VM', added: true, inFull: true },
+    {
+      long: ['replace'],
+      help: 'with -m, destroy and create each NAME, or the nodes whose drift needs that',
+      added: true,
+      inFull: true,
+    },
+    {
+      long: ['prune'],
+      help: 'with -m, also destroy the VMs that this map made and no longer names',
+      added: true,
+      inFull: true,
+    },
+    {
+      long: ['exec'],
+      value: 'COMMAND',
+      help: 'run a command on each NAME, or on the nodes of the map',
+      added: true,
+      inFull: true,
+    },
+    { long: ['ssh'], value: 'NAME', help: 'open a shell on a VM', added: true },
   ],
   Look: [
     { short: 'Q', long: ['query'], help: 'list VMs: all, or each NAME' },
@@ -90,7 +113,7 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       help: "show a profile's merged settings, or with -m a node's, and where each was set",
       added: true,
     },
-    { long: ['plan'], help: 'show what -p, -m or -d would do, and change nothing', added: true },
+    { long: ['plan'], help: 'show what -p, -m, -d or --exec would do, and change nothing', added: true },
     {
       long: ['detailed-exitcode'],
       help: 'with --plan, exit 2 if there is work to do, or drift',
@@ -115,6 +138,18 @@ export const FLAG_GROUPS: Readonly<Record<string, readonly Flag[]>> = {
       value: 'N',
       help: 'the most VMs in flight with -P (default: 64)',
       sets: ['pool_size'],
+      added: true,
+    },
+    {
+      long: ['batch'],
+      value: 'N',
+      help: 'update or replace N, or N%, at a time (default: 1, or the pool size with -P)',
+      added: true,
+    },
+    {
+      long: ['map-id'],
+      value: 'TEXT',
+      help: "what the map's VMs know it by, for --prune (default: its path)",
       added: true,
     },
     {
@@ -260,6 +295,6 @@ const HIDDEN: readonly Flag[] = [
 export const FLAGS: readonly Flag[] = [...Object.values(FLAG_GROUPS).flat(), ...HIDDEN];
 
 /** The flags that say what is to be done. */
-export const OPERATION_FLAGS: readonly string[] = ['Create and destroy', 'Look']
+export const OPERATION_FLAGS: readonly string[] = ['Create and destroy', 'Change what exists', 'Look']
   .flatMap((group) => FLAG_GROUPS[group] ?? [])
   .map(({ long }) => long[0]);

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { DriverCatalog } from '../config/config.ts';
+import type { Terminal } from '../connect/terminal.ts';
 import type { OutputStream } from '../output/terminal.ts';
 
 /** All that the CLI takes from the process it runs in. */
@@ -11,6 +12,8 @@ export interface Host {
   readonly username: string;
   /** Opened only if there is a question to ask. */
   readonly stdin: () => Readable & { readonly isTTY?: boolean };
+  /** For `--ssh`, which hands all three streams over. */
+  readonly terminal: () => Terminal;
   readonly stdout: OutputStream;
   readonly stderr: OutputStream;
   /** Aborts on the first interrupt. */

@@ -1,9 +1,10 @@
-import type { PlanRequest, QueryRequest, Targets } from '../api/requests.ts';
+import type { MapRequest, PlanRequest, QueryRequest, Targets } from '../api/requests.ts';
 import type { SchemaName } from '../config/review/json-schema.ts';
 import type { Reach } from '../config/sdb/reach.ts';
 import type { Arguments } from '../driver/contract.ts';
-import { NoOperation, UsageError, type CommandLine } from './command-line.ts';
+import { atMostOne, NoOperation, UsageError, type CommandLine } from './command-line.ts';
 import { OPERATION_FLAGS, SCHEMAS } from './flags.ts';
+import { checkMapFlags, mapOptions } from './map-flags.ts';
 
 /** What has a plan. */
 export type Change =
@@ -25,6 +26,7 @@ export type Operation =
   | { readonly kind: 'list-providers' }
   | { readonly kind: 'list-profiles'; readonly word: string }
   | { readonly kind: 'query'; readonly request: QueryRequest }
+  | { readonly kind: 'shell'; readonly scope: Targets }
   | { readonly kind: 'status'; readonly scope: Pick<Targets, 'map' | 'names'> }
   | { readonly kind: 'catalogue'; readonly what: 'images' | 'sizes' | 'locations'; readonly word: string }
   | { readonly kind: 'action'; readonly name: string; readonly args: Arguments; readonly scope: Targets }
@@ -60,13 +62,6 @@ export function reachOf(operation: Operation): Reach {
 
 const DETAILS = { query: 'summary', 'full-query': 'full', 'select-query': 'select' } as const;
 
-function atMostOne<Name extends string>(line: CommandLine, names: readonly Name[]): Name | undefined {
-  const given = names.filter((name) => line.has(name));
-  if (given.length > 1)
-    throw new UsageError(`${given.map((name) => `--${name}`).join(' and ')} cannot be used together`);
-  return given[0];
-}
-
 function splitWords(words: readonly string[]): { names: string[]; args: Arguments } {
   const pairs = words.filter((word) => word.includes('='));
   return {
@@ -81,7 +76,9 @@ function splitWords(words: readonly string[]): { names: string[]; args: Argument
 function refuseArguments(args: Arguments): void {
   const [stray] = Object.keys(args);
   if (stray !== undefined)
-    throw new UsageError(`only --action, --function and --bootstrap take arguments such as '${stray}='`);
+    throw new UsageError(
+      `only --action, --function, --bootstrap and a create with --profile take arguments such as '${stray}='`,
+    );
 }
 
 function queryRequest(line: CommandLine, detail: QueryRequest['detail']): QueryRequest {
@@ -157,22 +154,45 @@ function change(line: CommandLine): Operation {
   }
   if (!destroy && call !== undefined) return functionCall(call, line.words);
 
+  const isCreate =
+    !destroy && !line.has('exec') && profile !== undefined && (names.length > 0 || map === undefined);
+  if (isCreate) {
+    if (names.length === 0) throw new UsageError('--profile needs the name of at least one VM');
+    return { kind: 'change', request: { profile, names, settings: args } };
+  }
   refuseArguments(args);
+  const command = line.value('exec');
+  if (command !== undefined) {
+    needsTargets('--exec');
+    return { kind: 'change', request: { exec: command, ...scope } };
+  }
   if (destroy) {
     needsTargets('--destroy');
     return { kind: 'change', request: { destroy: scope } };
   }
-  if (profile !== undefined && (names.length > 0 || map === undefined)) {
-    if (names.length === 0) throw new UsageError('--profile needs the name of at least one VM');
-    return { kind: 'change', request: { profile, names } };
+  if (map === undefined) {
+    checkMapFlags(line, undefined);
+    throw new NoOperation('no operation was given');
   }
-  if (map === undefined) throw new NoOperation('no operation was given');
-  return { kind: 'change', request: { map, names: scope.names, hard: line.has('hard') } };
+  return { kind: 'change', request: { map, names: scope.names, ...mapOptions(line) } };
+}
+
+function refuseOthers(line: CommandLine, flag: string, allowed: readonly string[]): void {
+  const other = OPERATION_FLAGS.find((one) => line.has(one) && one !== flag && !allowed.includes(one));
+  if (other !== undefined) throw new UsageError(`--${flag} and --${other} cannot be used together`);
+}
+
+function shellRequest(line: CommandLine): Operation {
+  refuseOthers(line, 'ssh', ['map', 'profile']);
+  if (line.words.length > 0) throw new UsageError('--ssh takes one name; to run a command, give --exec');
+  return {
+    kind: 'shell',
+    scope: { names: [line.value('ssh') ?? ''], map: line.value('map'), profile: line.value('profile') },
+  };
 }
 
 function statusRequest(line: CommandLine): Operation {
-  const other = OPERATION_FLAGS.find((flag) => line.has(flag) && flag !== 'map' && flag !== 'status');
-  if (other !== undefined) throw new UsageError(`--status and --${other} cannot be used together`);
+  refuseOthers(line, 'status', ['map']);
   const { map, names } = queryRequest(line, undefined);
   return { kind: 'status', scope: { map, names } };
 }
@@ -180,23 +200,21 @@ function statusRequest(line: CommandLine): Operation {
 /** The first that applies, in salt-cloud's order. */
 function inherited(line: CommandLine): Operation {
   if (line.has('status')) return statusRequest(line);
+  if (line.has('exec')) refuseOthers(line, 'exec', ['map', 'profile']);
+  if (line.has('ssh')) return shellRequest(line);
   if (line.has('update-bootstrap')) return { kind: 'update-bootstrap' };
-  const looking = listing(line);
-  if (looking) return looking;
-  const operation = change(line);
-  const request = operation.kind === 'change' ? operation.request : {};
-  const isWholeMap = 'hard' in request && !('names' in request && request.names);
-  if (line.has('hard') && !isWholeMap && !('destroy' in request)) {
-    throw new UsageError('--hard works only when applying a whole map: with -m, and without names');
-  }
-  return operation;
+  return listing(line) ?? change(line);
+}
+
+function appliedMap(operation: Operation): MapRequest | undefined {
+  if (operation.kind !== 'change' || 'exec' in operation.request) return undefined;
+  return 'map' in operation.request ? operation.request : undefined;
 }
 
 function review(line: CommandLine, kind: Review['kind']): Review {
   const map = line.value('map');
   const name = line.value(kind) ?? '';
-  const other = OPERATION_FLAGS.find((flag) => line.has(flag) && flag !== 'map');
-  if (other !== undefined) throw new UsageError(`--${kind} and --${other} cannot be used together`);
+  refuseOthers(line, kind, ['map']);
   if (line.words.length > 0) throw new UsageError(`--${kind} takes no further names; a map is given with -m`);
   if (kind === 'validate') return { kind, map, strict: line.has('strict') };
   if (kind === 'explain') return { kind, map, name };
@@ -207,7 +225,7 @@ function review(line: CommandLine, kind: Review['kind']): Review {
 
 /** An unset shell variable in quotes gives an empty word, which must not pass for "the default" or "all". */
 function refuseEmptyWords(line: CommandLine): void {
-  const empty = ['map', 'profile', 'action', 'function', 'config-dir'].find(
+  const empty = ['map', 'profile', 'action', 'function', 'config-dir', 'exec', 'ssh', 'map-id'].find(
     (name) => !line.isAssumed(name) && line.value(name)?.trim() === '',
   );
   if (empty !== undefined) throw new UsageError(`the value of --${empty} is empty`);
@@ -217,13 +235,12 @@ function refuseEmptyWords(line: CommandLine): void {
 /** Without quotes, such a variable leaves `-d $NAME` with no name, and a Saltfile's map must not fill the gap. */
 function requireTypedMap(line: CommandLine, operation: Operation): void {
   if (operation.kind !== 'change' && operation.kind !== 'action') return;
-  if (!line.has('destroy') && !line.has('action')) {
-    if (line.has('hard')) throw new UsageError("--hard needs a typed -m; the Saltfile's map is not enough");
-    return;
-  }
-  if (splitWords(line.words).names.length > 0 || showsInstance(operation)) return;
-  const flag = line.has('destroy') ? '--destroy' : '--action';
-  throw new UsageError(`${flag} needs the names of VMs, or a typed -m; the Saltfile's map is not enough`);
+  const flag = ['destroy', 'action', 'exec', 'replace', 'update'].find((one) => line.has(one));
+  const removal = ['hard', 'prune'].find((one) => line.has(one));
+  if (removal && !line.has('destroy'))
+    throw new UsageError(`--${removal} needs a typed -m; the Saltfile's map is not enough`);
+  if (!flag || splitWords(line.words).names.length > 0 || showsInstance(operation)) return;
+  throw new UsageError(`--${flag} needs the names of VMs, or a typed -m; the Saltfile's map is not enough`);
 }
 
 /** The one operation that runs. */
@@ -237,11 +254,13 @@ export function chooseOperation(line: CommandLine): Operation {
   const mode = atMostOne(line, ['plan', 'validate', 'explain', 'schema']);
   if (mode && mode !== 'plan') return review(line, mode);
   const operation = inherited(line);
+  checkMapFlags(line, appliedMap(operation));
   if (!mode) {
     if (line.isAssumed('map')) requireTypedMap(line, operation);
     return operation;
   }
   // Whoever types --plan counts on nothing being changed.
-  if (!isChange(operation)) throw new UsageError('--plan works only with -p, -m, -d, -b and -a bootstrap');
+  if (!isChange(operation))
+    throw new UsageError('--plan works only with -p, -m, -d, -b, --exec and -a bootstrap');
   return { kind: 'plan', change: operation, detailedExitCode };
 }

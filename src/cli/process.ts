@@ -59,6 +59,12 @@ async function run(): Promise<void> {
     home: homedir(),
     username: localUsername(),
     stdin: () => process.stdin,
+    terminal: () => ({
+      input: process.stdin,
+      output: stdout,
+      errors: stderr,
+      kind: process.env['TERM'] ?? 'dumb',
+    }),
     stdout,
     stderr,
     signal: interrupt.signal,

@@ -36,6 +36,9 @@ function linesOf(proposal: Proposal): string[] {
     ...section('already exist', names('keep')),
     ...section('are set to be created', names('create')),
     ...section('are set to be finished', names('finish')),
+    ...section('are set to be updated', names('update')),
+    ...section('are set to be replaced', names('replace')),
+    ...section('are set to run a command', names('exec')),
     ...section(
       'are set to be destroyed',
       proposal.kind === 'destroy' ? grouped(stepsTo('destroy')) : names('destroy'),
@@ -43,6 +46,10 @@ function linesOf(proposal: Proposal): string[] {
     ...section(
       'are blocked',
       stepsTo('blocked').map(({ name, reason }) => `${name}: ${reason}`),
+    ),
+    ...section(
+      'are no longer in the map, and stay; --prune destroys them',
+      (proposal.plan.dropped ?? []).map(({ name }) => name),
     ),
   ];
 }

@@ -13,6 +13,7 @@ import { applyPlan } from './prepared-plan.ts';
 import { keyStoresFor, lookUp, reportUnmatched, requireAnswers, type Scope } from './look-up.ts';
 import { ByProvider, NOT_STARTED, type Outcome, type VmOutcome } from '../progress/outcome.ts';
 import type { Run } from './run.ts';
+import { unprotect } from './unprotect.ts';
 import { nodesByName } from '../discover/selection.ts';
 
 type AnyAction = Action<VmSpec['driverSettings']>;
@@ -24,6 +25,9 @@ const STARTS_FROM: Readonly<Record<string, Machine['power']>> = {
   reboot: 'running',
 };
 
+/** The core's own actions that change a mark. */
+const MARK_ACTIONS = ['adopt', 'unprotect'];
+
 const SHOW_INSTANCE: AnyAction = { readOnly: true, run: (machine) => Promise.resolve(machine.details) };
 
 function actionsOf(run: Run, target: Target, stores: readonly KeyStore[]): Record<string, AnyAction> {
@@ -31,12 +35,13 @@ function actionsOf(run: Run, target: Target, stores: readonly KeyStore[]): Recor
     show_instance: SHOW_INSTANCE,
     ...run.providers.cloud(target.provider).actions,
     adopt: { run: (_machine, _args, context) => adopt(run, target, stores, context) },
+    unprotect: { run: (_machine, _args, context) => unprotect(run, target, context) },
   };
 }
 
 function isChange(run: Run, provider: ProviderSpec, name: string): boolean {
   const action = entryOf(run.providers.cloud(provider).actions ?? {}, name);
-  return name === 'adopt' || (action !== undefined && !action.readOnly);
+  return MARK_ACTIONS.includes(name) || (action !== undefined && !action.readOnly);
 }
 
 interface Call {
@@ -81,7 +86,7 @@ export async function act(run: Run, name: string, args: Arguments, scope: Scope)
   if (name === 'destroy') return applyPlan(run, await planDestroy(run, scope, true));
   const lookedUp = await lookUp(run, scope, {
     details: name === 'show_instance',
-    exclusive: name === 'adopt',
+    exclusive: MARK_ACTIONS.includes(name),
     changes: (provider) => isChange(run, provider, name),
   });
   const { found, notFound, absent, unusable, listing, graph } = lookedUp;

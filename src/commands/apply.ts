@@ -1,54 +1,77 @@
 // `-p` and `-m`
-import { emptyPlacesIn } from '../config/empty-places.ts';
-import { COMMAND_LINE } from '../config/files.ts';
-import { emptyText } from '../config/schema/roles.ts';
+import { mapIdOf } from '../config/map/map.ts';
 import type { VmSpec } from '../config/spec.ts';
-import { withDisks } from '../discover/disks.ts';
+import { profileOverrides } from '../config/typed-settings.ts';
 import { withDrift } from '../discover/drift.ts';
-import { gatherEvidence } from '../discover/evidence.ts';
-import { checkSpecs } from '../discover/existing-vms.ts';
 import { withKeyChecks } from '../discover/key-holders.ts';
 import { leftByDestroys, type LeftoversByName } from '../discover/leftovers.ts';
 import { withPrechecks } from '../discover/precheck.ts';
 import { requireAll, type Listing } from '../discover/providers.ts';
 import { notInMap, selectFromMap, selectFromProfile, type Selection } from '../discover/selection.ts';
 import { recogniseHosts } from '../discover/unlisted-hosts.ts';
-import type { Outcomes } from '../lifecycle/apply-changes.ts';
+import type { Arguments } from '../driver/contract.ts';
 import { KeyRemoval } from '../master/key-removal.ts';
-import { checkDirectories } from '../master/key-stores.ts';
 import type { MinionKeys } from '../master/minion-keys.ts';
 import { changesToApply, type NodeChange } from '../plan/apply.ts';
 import { mapOf } from '../plan/bootstrap-again.ts';
 import { alreadyExists, blockedNames, blockedNode, isBuild, tidying, type Change } from '../plan/changes.ts';
-import { changesOfHard, unmappedVms } from '../plan/destroy.ts';
+import { unmappedVms } from '../plan/destroy.ts';
 import { remedyFor } from '../plan/drift.ts';
 import { byName, isNodesVm } from '../plan/listed-vms.ts';
 import { toPublicPlan } from '../plan/public-plan.ts';
+import { inBatches } from '../plan/roll.ts';
 import { tasksLeft } from '../plan/tasks.ts';
-import { ALREADY_RUNNING, labelIn, type Outcome } from '../progress/outcome.ts';
-import type { Data } from '../support/data.ts';
-import { quote } from '../support/shell.ts';
+import { ALREADY_RUNNING } from '../progress/outcome.ts';
+import type { KeyStore } from '../salt/keys/store.ts';
 import type { MappingNode } from '../yaml/tree.ts';
 import { lockVms } from './lock-vms.ts';
 import { prepare } from './prepare.ts';
-import type { PreparedPlan } from './prepared-plan.ts';
+import { resultByName, type PreparedPlan } from './prepared-plan.ts';
+import { batchSizeOf, planRoll, type RollRequest } from './roll.ts';
 import type { Run } from './run.ts';
+import { checkRemoval, planRemoval, type Removal } from './unmapped.ts';
 
-type Mode = 'profile' | 'map' | 'hard';
+interface ProfileOptions {
+  readonly profile: string;
+  readonly names: readonly string[];
+  readonly settings?: Arguments | undefined;
+  readonly overrides?: MappingNode | undefined;
+}
 
-/** Asks only the providers that these nodes are on. */
+interface MapOptions extends Pick<RollRequest, 'update' | 'replace' | 'batch'> {
+  readonly map: string;
+  readonly names?: readonly string[] | undefined;
+  readonly hard?: boolean | undefined;
+  readonly prune?: boolean | undefined;
+  readonly mapId?: string | undefined;
+}
+
+/** What is asked of a map. */
+interface MapUse extends RollRequest {
+  readonly path: string;
+  readonly removal: Removal | undefined;
+}
+
+/** A plan or a prompt names the VMs that a whole map made and no longer has. */
+function showsDropped({ isPreview, config }: Run, map: MapUse | undefined): boolean {
+  return (
+    map?.mapId !== undefined && !map.areNamed && !map.removal && (isPreview || !config.settings.assume_yes)
+  );
+}
+
+/** Asks only the providers that these nodes are on. `--prune` asks them all, since the map may have left one. */
 async function listNodes(
   run: Run,
   nodes: readonly VmSpec[],
   { graph }: Selection,
   keys: MinionKeys,
-  whole: boolean,
+  map: MapUse | undefined,
 ): Promise<Listing> {
-  const providers = nodes.map(({ provider }) => provider);
+  const providers = map?.removal === '--prune' ? run.specs.providers : nodes.map(({ provider }) => provider);
   const listing = await run.providers.listVms(providers, {
     names: nodes,
     alsoLocate: [...graph.keys()],
-    whole,
+    whole: map?.removal !== undefined || showsDropped(run, map),
     recordedOnly: true,
     toCreate: true,
   });
@@ -59,33 +82,13 @@ async function listNodes(
   return { ...listing, vms: [...hosts.filter(({ machine }) => !machine.presumed), ...listing.vms] };
 }
 
-/** Works out which VMs `--hard` destroys, and names those that it spares. A preview lists them itself. */
-async function planHard(
-  run: Run,
-  nodes: readonly VmSpec[],
-  { vms, listed }: Listing,
-  keys: MinionKeys,
-): Promise<ReturnType<typeof changesOfHard>> {
-  const stores = await keys.stores(vms);
-  const unmapped = unmappedVms(nodes, vms, run.providers.locatorOf);
-  const evidence = await gatherEvidence(run, unmapped, { stores, seen: vms, listed, nodes });
-  const { victims, spared } = changesOfHard(unmapped, evidence);
-  await checkSpecs(
-    run.specs,
-    victims.map(({ target }) => target),
-  );
-  for (const { machine, reason } of run.isPreview ? [] : spared)
-    run.progress.log('warning', `spared by --hard: ${reason}`, machine.name);
-  return { victims, spared };
-}
-
-/** What killed destroys have left under the names of the nodes that await a VM or a script; with `--hard`, also of any other VM of their providers. */
+/** What killed destroys have left under the names of the nodes that await a VM or a script; with `--hard` or `--prune`, also of any other VM of their providers. */
 async function findLeftovers(
   run: Run,
   nodes: readonly VmSpec[],
-  { vms }: Listing,
-  keys: MinionKeys,
-  isHard: boolean,
+  { vms, listed }: Listing,
+  stores: readonly KeyStore[],
+  map: MapUse | undefined,
 ): Promise<LeftoversByName> {
   const existing = byName(vms);
   const isBeginning = (spec: VmSpec): boolean =>
@@ -94,14 +97,14 @@ async function findLeftovers(
       .every(({ machine }) => tasksLeft(spec, machine.mark)?.includes('script'));
   const beginning = new Map(nodes.filter(isBeginning).map((spec) => [spec.name, spec]));
   // A site that deploys nothing may have no key store to ask.
-  if (!isHard && ![...beginning.values()].some(({ getsKey }) => getsKey)) return new Map();
-  const providers = new Set(nodes.map(({ provider }) => provider));
+  if (!map?.removal && !map?.replace && ![...beginning.values()].some(({ getsKey }) => getsKey))
+    return new Map();
   return leftByDestroys(
     run,
-    await keys.stores(vms),
+    stores,
     ({ name }, provider) =>
       beginning.get(name)?.provider === provider ||
-      (isHard && providers.has(provider) && !existing.has(name)),
+      (map?.removal !== undefined && listed.has(provider) && !existing.has(name)),
   );
 }
 
@@ -114,8 +117,8 @@ function withRemedy(change: NodeChange, map: string | undefined): NodeChange {
       ...change,
       remedy: `its map may give it these values; to compare it with those, name ${mapOf(mark)} with -m`,
     };
-  const selector = map === undefined ? `-p ${quote(change.spec.profile)}` : `-m ${quote(map)}`;
-  return { ...change, remedy: remedyFor(change.name, change.drift, selector) };
+  const source = map === undefined ? { profile: change.spec.profile } : { map };
+  return { ...change, remedy: remedyFor(change.name, change.drift, source) };
 }
 
 /** As in salt-cloud, it is an error if a VM that `-p` is to create exists. */
@@ -126,113 +129,90 @@ function refuseExisting(change: Change): Change {
     : change;
 }
 
-function resultOf(outcomes: Outcomes): Outcome {
-  const result = new Map<string, Data>();
-  let ok = true;
-  for (const [change, outcome] of outcomes) {
-    result.set(
-      change.kind === 'destroy' ? labelIn(result, change.target.machine) : change.name,
-      outcome.result,
-    );
-    ok &&= outcome.ok;
-  }
-  return { result, ok };
+/** The minion ids whose keys must outlive the run's destroys: a node that was renamed keeps its id. A VM that is replaced gives its key up. */
+function idsInUse(nodes: readonly NodeChange[]): Set<string> {
+  return new Set(
+    nodes.flatMap((node) => (isBuild(node) && node.replaces ? [] : (node.spec?.minion.id ?? []))),
+  );
 }
 
-async function planNodes(run: Run, mode: Mode, selection: Selection, map?: string): Promise<PreparedPlan> {
+async function planNodes(run: Run, selection: Selection, map?: MapUse): Promise<PreparedPlan> {
   const { graph, selected, unknown } = selection;
+  const { locatorOf } = run.providers;
+  const specs = [...selected];
   const prepared = await prepare(run, selection, map);
   const { keys } = prepared;
   run.progress.throwIfConfigErrors();
-  await lockVms(run, [...selected]);
+  await lockVms(run, specs);
 
-  const withRequired = [...new Set([...selected].flatMap((spec) => [spec, ...(graph.get(spec) ?? [])]))];
-  const listing = await listNodes(run, withRequired, selection, keys, mode === 'hard');
-  const hard = mode === 'hard' ? await planHard(run, [...selected], listing, keys) : undefined;
-  const victims = await withDisks(run, hard?.victims ?? []);
+  const withRequired = [...new Set(specs.flatMap((spec) => [spec, ...(graph.get(spec) ?? [])]))];
+  const listing = await listNodes(run, withRequired, selection, keys, map);
+  const { vms } = listing;
+  const stores = await keys.stores(vms);
+  const { victims = [], spared } = map?.removal
+    ? await planRemoval(run, map.removal, specs, { ...map, listing, stores })
+    : {};
   const { replaceKey } = run.options;
-  const keyFacts = await keys.factsAbout(withRequired, listing.vms, { replaceKey, compared: selected });
-  const leftovers = await findLeftovers(run, [...selected], listing, keys, mode === 'hard');
-  const decided = changesToApply(graph, selected, {
-    ...keyFacts,
-    leftovers,
-    vms: listing.vms,
-    victims: victims.map(({ target }) => target),
-    locatorOf: run.providers.locatorOf,
-  });
+  const keyFacts = await keys.factsAbout(withRequired, vms, { replaceKey, compared: selected });
+  const leftovers = await findLeftovers(run, specs, listing, stores, map);
+  const facts = { ...keyFacts, leftovers, vms, victims: victims.map(({ target }) => target), locatorOf };
+  const decided = changesToApply(graph, selected, facts);
   run.progress.throwIfConfigErrors();
-  const nodes = await withDrift(
-    run,
-    await withPrechecks(run, await withKeyChecks(run, decided), prepared.inputs),
-  );
+  const compared = await withDrift(run, await withKeyChecks(run, decided));
+  const roll = map && (await planRoll(run, compared, map, { selection, listing, stores, facts }));
+  const checked = await withPrechecks(run, roll?.nodes ?? compared, prepared.inputs);
+  const nodes = inBatches(checked, batchSizeOf(run, map ?? {}));
+
   const names = new Set(nodes.map(({ name }) => name));
   const changes = [
     ...tidying([...leftovers].filter(([name]) => !names.has(name))),
-    ...nodes.map((change) => withRemedy(change, map)),
+    ...nodes.map((change) => withRemedy(change, map?.path)),
     ...blockedNames(new Map(unknown.map((name) => [name, notInMap(name)]))),
     ...victims,
   ];
+  const dropped = showsDropped(run, map) ? unmappedVms(specs, vms, locatorOf, map?.mapId) : undefined;
   const plan = {
-    ...toPublicPlan(changes, hard?.spared),
+    ...toPublicPlan(changes, { spared, dropped }),
     script: await prepared.scriptSourceFor(nodes.filter(isBuild)),
   };
-  // A node that was renamed keeps its minion id, and its key must outlive the VM that it replaces.
-  const inUse = new Set(Array.from(selected, ({ minion }) => minion.id));
   return {
-    changes: mode === 'profile' ? changes.map(refuseExisting) : changes,
+    changes: map ? changes : changes.map(refuseExisting),
     plan,
-    proposal: { kind: mode === 'profile' ? 'profile' : 'map', plan },
+    proposal: { kind: map ? 'map' : 'profile', plan },
     prepared,
-    removal: new KeyRemoval(run.progress, await keys.stores(listing.vms), inUse),
-    resultOf,
+    removal: new KeyRemoval(run.progress, stores, idsInUse(nodes)),
+    rollNote: roll?.note,
+    resultOf: resultByName,
     declined: new Map(
       nodes.filter(({ kind }) => kind === 'keep').map(({ name }) => [name, ALREADY_RUNNING.result]),
     ),
   };
 }
 
-/** `-p PROFILE NAME...` */
+/** `-p PROFILE NAME... key=value...`. `-b` gives its `overrides` ready made. */
 export async function planProfile(
   run: Run,
-  profile: string,
-  names: readonly string[],
-  overrides?: MappingNode,
+  { profile, names, settings, overrides }: ProfileOptions,
 ): Promise<PreparedPlan> {
-  return planNodes(run, 'profile', await selectFromProfile(run, profile, names, overrides));
+  const driver = settings && !run.config.files.failed ? run.specs.providerOf(profile)?.driver : undefined;
+  const typed = settings && driver && profileOverrides(settings, driver.vmSettings, run.config);
+  return planNodes(run, await selectFromProfile(run, profile, names, overrides ?? typed));
 }
 
-function checkHard(
-  { config, directories, isPreview }: Run,
-  names: readonly string[],
-  { gaps, selected }: Selection,
-): void {
-  const { diagnostics } = config;
-  if (names.length > 0) diagnostics.error(COMMAND_LINE, '--hard works only on a whole map, without names');
-  if (!config.settings.enable_hard_maps)
-    diagnostics.error(
-      COMMAND_LINE,
-      '--hard destroys the VMs that a map does not name, so it needs enable_hard_maps: True in the main configuration',
-    );
-  checkDirectories(config, directories, isPreview);
-  for (const { place, message } of gaps)
-    diagnostics.error(
-      place,
-      `--hard would destroy the VMs of any nodes that are missing here, so it has stopped: ${message}`,
-    );
-  const outcome = 'so --hard has stopped: it could destroy VMs in places that the map does not mean';
-  for (const { merged, provider } of selected)
-    for (const { name, value } of emptyPlacesIn(merged, provider.driver, config))
-      diagnostics.error(value, emptyText(name, value, outcome));
+function removalOf(hard: boolean | undefined, prune: boolean | undefined): Removal | undefined {
+  if (hard) return '--hard';
+  return prune ? '--prune' : undefined;
 }
 
-/** `-m MAP [NAME...]`, and `--hard`. */
+/** `-m MAP [NAME...]`, with any of `--hard`, `--prune`, `--update` and `--replace`. */
 export async function planMap(
   run: Run,
-  path: string,
-  names: readonly string[],
-  isHard: boolean,
+  { map: path, names = [], hard, prune, mapId: givenId, ...roll }: MapOptions,
 ): Promise<PreparedPlan> {
   const selection = await selectFromMap(run, path, names, 'create');
-  if (isHard) checkHard(run, names, selection);
-  return planNodes(run, isHard ? 'hard' : 'map', selection, path);
+  const removal = removalOf(hard, prune);
+  const mapId = mapIdOf(selection.file, givenId, run.config);
+  const map = { ...roll, path, removal, mapId, areNamed: names.length > 0 };
+  if (removal) checkRemoval(run, removal, selection, map);
+  return planNodes(run, selection, map);
 }

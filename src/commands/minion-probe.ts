@@ -1,17 +1,14 @@
 import pLimit from 'p-limit';
 import type { VmSpec } from '../config/spec.ts';
-import { loginOf } from '../connect/login.ts';
 import type { GuestOs } from '../deploy/guest-os.ts';
 import { settingsIn } from '../deploy/host-settings.ts';
 import { Linux } from '../deploy/linux/linux.ts';
-import { knownEndpoint } from '../discover/existing-vms.ts';
+import { loginTo } from '../lifecycle/existing-login.ts';
 import { Masters } from '../master/masters.ts';
-import { instanceOf } from '../plan/listed-vms.ts';
 import type { AcceptedKey } from '../plan/ownership.ts';
 import type { Target } from '../plan/targets.ts';
 import { minionConfig } from '../salt/minion-config.ts';
 import { setupOf } from '../salt/minion-setup.ts';
-import { CloudError } from '../support/errors.ts';
 import { keyFingerprint } from '../support/fingerprint.ts';
 import type { Run } from './run.ts';
 
@@ -64,19 +61,9 @@ export class MinionProbe {
   }
 
   async #askHost(target: Target, known: VmSpec, key: AcceptedKey | undefined): Promise<string | undefined> {
-    const { specs, progress, logIn } = this.#run;
-    const { provider, machine } = target;
-    const spec = await specs.forLogin(known);
-    const endpoint = knownEndpoint(target, spec);
-    if (!endpoint) throw new CloudError('it has no address to log in to');
-    const connection = await logIn({
-      ...progress.context(machine.name),
-      login: loginOf(spec),
-      endpoint,
-      instance: { id: instanceOf(provider, machine.id), hostKey: machine.mark?.hostKey },
-      purpose: 'test',
-      scrub: progress.scrub,
-    });
+    const { progress, logIn } = this.#run;
+    const { spec, request } = await loginTo(this.#run, target, known);
+    const connection = await logIn(request);
     try {
       return await whySilent(
         new Linux(connection, spec.settings, progress.signal, () => undefined),

@@ -23,11 +23,11 @@ export interface Prepared {
   readonly jobsFor: (builds: readonly Build[]) => Promise<Map<VmSpec, BuildInputs>>;
 }
 
-/** Problems join those of the configuration. `map` is the path of the map in use. */
+/** Problems join those of the configuration. */
 export async function prepare(
   run: Run,
   { selected, master, graph = new Map() }: Pick<Selection, 'selected'> & Partial<Selection>,
-  map?: string,
+  map?: { readonly path: string; readonly mapId?: string | undefined },
 ): Promise<Prepared> {
   const { config, directories } = run;
   const keys = run.minionKeys(master);
@@ -56,7 +56,7 @@ export async function prepare(
       const mark = {
         ...request.mark,
         site,
-        ...(map && { map: basename(map) }),
+        ...(map && { map: basename(map.path), mapId: map.mapId }),
         ...(undeployed && { undeployed }),
       };
       jobs.set(spec, { request: { ...request, mark }, payload, keys, nodes, masters });

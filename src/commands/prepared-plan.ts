@@ -5,8 +5,9 @@ import { keysGoByHand } from '../master/key-stores.ts';
 import { isBuild, type Build, type Change } from '../plan/changes.ts';
 import { hasWork, type Plan } from '../plan/public-plan.ts';
 import type { Proposal } from '../progress/events.ts';
-import type { Outcome } from '../progress/outcome.ts';
-import type { Mapping } from '../support/data.ts';
+import { labelIn, type Outcome } from '../progress/outcome.ts';
+import type { RollNote } from '../salt/keys/roll-notes.ts';
+import type { Data, Mapping } from '../support/data.ts';
 import type { Prepared } from './prepare.ts';
 import type { Run } from './run.ts';
 
@@ -19,10 +20,22 @@ export interface PreparedPlan {
   /** For the VMs that are built, and for those that are destroyed. */
   readonly prepared?: Prepared;
   readonly removal?: KeyRemoval | undefined;
+  readonly rollNote?: RollNote | undefined;
   /** The command's result. */
   readonly resultOf: (outcomes: Outcomes) => Outcome;
   /** Its result if the operator says no. */
   readonly declined?: Mapping;
+}
+
+/** The result `{name: result}`. */
+export function resultByName(outcomes: Outcomes): Outcome {
+  const result = new Map<string, Data>();
+  let ok = true;
+  for (const [change, outcome] of outcomes) {
+    result.set('target' in change ? labelIn(result, change.target.machine) : change.name, outcome.result);
+    ok &&= outcome.ok;
+  }
+  return { result, ok };
 }
 
 function sayWhereKeysWent(
@@ -42,11 +55,12 @@ function sayWhereKeysWent(
 
 /** Asks the operator, and carries the plan out. */
 export async function applyPlan(run: Run, preparedPlan: PreparedPlan): Promise<Outcome> {
-  const { changes, plan, proposal, prepared, resultOf, declined = {} } = preparedPlan;
+  const { changes, plan, proposal, prepared, resultOf, rollNote, declined = {} } = preparedPlan;
   if (hasWork(plan) && !plan.halted && !(await run.options.confirm(proposal)))
     return { result: declined, ok: false };
   const builds = plan.halted ? [] : changes.filter(isBuild);
   const jobs = (await prepared?.jobsFor(builds)) ?? new Map();
+  if (rollNote && builds.some(({ replaces }) => replaces)) await run.keys.rollNotes.write(rollNote);
   run.progress.emit({ type: 'plan', plan });
   const outcomes = await applyChanges(run, changes, {
     jobs,
@@ -58,5 +72,8 @@ export async function applyPlan(run: Run, preparedPlan: PreparedPlan): Promise<O
       builds.filter((build) => outcomes.get(build)?.ok),
       prepared,
     );
-  return resultOf(outcomes);
+  const outcome = resultOf(outcomes);
+  // A note that stays is harmless: with all its VMs replaced, the next run starts a new roll.
+  if (rollNote && outcome.ok) await run.keys.rollNotes.remove(rollNote.roll).catch(() => undefined);
+  return outcome;
 }

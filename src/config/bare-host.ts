@@ -1,24 +1,14 @@
 // `-b`: a host that no provider or profile describes.
 import type { Arguments } from '../driver/contract.ts';
-import { readDocument } from '../yaml/read.ts';
-import { resolvePlain } from '../yaml/scalars.ts';
-import { mappingAt, scalarAt, toData, YamlError, type MappingNode, type Node } from '../yaml/tree.ts';
+import { mappingAt, scalarAt, type MappingNode } from '../yaml/tree.ts';
 import { wholeFile } from './files.ts';
 import { deepMerge } from './merge.ts';
 import { providerId, type ProviderBlock } from './providers/providers.ts';
-import { inputDefinition } from './schema/schema-input.ts';
-import { Secrecy } from './schema/secrecy.ts';
-import { vmSettings } from './settings/vm.ts';
 import type { Config } from './config.ts';
+import { typedSettings } from './typed-settings.ts';
 
 const FLAG = '--bootstrap';
 const PLACE = wholeFile(FLAG);
-const CHOOSE_A_CLOUD = new Set(['provider', 'profile', 'driver']);
-const MAPPINGS = new Set(
-  Object.entries(vmSettings).flatMap(([name, schema]) =>
-    ['custom', 'record', 'object'].includes(inputDefinition(schema).type) ? name : [],
-  ),
-);
 
 /** The host is on record as having no profile. */
 export const NO_PROFILE = '';
@@ -34,38 +24,8 @@ export function withBareProfile(config: Config): Config {
   };
 }
 
-function valueOf(key: string, text: string, { diagnostics }: Config): Node {
-  // `password=null` is a password.
-  if (!MAPPINGS.has(key) || !text.startsWith('{'))
-    return { ...scalarAt(PLACE, resolvePlain(text) ?? text), text };
-  try {
-    return readDocument(`${FLAG} ${key}`, text) ?? mappingAt(PLACE);
-  } catch (error) {
-    if (!(error instanceof YamlError)) throw error;
-    diagnostics.error(error.place, error.message);
-    return mappingAt(PLACE);
-  }
-}
-
-function under(name: string, value: Node): MappingNode {
-  return mappingAt(PLACE, [{ key: scalarAt(PLACE, name), value }]);
-}
-
-/** The typed `key=value` pairs, as the settings of a map node. `minion.master=salt` sets one key of a mapping. */
+/** The host's address and the typed `key=value` pairs, as the settings of a map node. */
 export function settingsOfHost(host: string, pairs: Arguments, config: Config): MappingNode {
-  const layers = Object.entries(pairs).flatMap(([key, text]) => {
-    if (CHOOSE_A_CLOUD.has(key)) {
-      config.diagnostics.error(PLACE, `'${key}' cannot be set here; to use a profile, give -p`);
-      return [];
-    }
-    const [first = '', ...inner] = key.split('.');
-    return under(
-      first,
-      inner.reduceRight<Node>((value, name) => under(name, value), valueOf(key, text, config)),
-    );
-  });
-  const settings = layers.reduce(deepMerge, under('ssh_host', scalarAt(PLACE, host)));
-  // Under a misspelt key, a password is still a password.
-  new Secrecy([vmSettings]).note(toData(settings), 'plain', config.redactor);
-  return settings;
+  const address = mappingAt(PLACE, [{ key: scalarAt(PLACE, 'ssh_host'), value: scalarAt(PLACE, host) }]);
+  return deepMerge(address, typedSettings(FLAG, pairs, {}, config));
 }

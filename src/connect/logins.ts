@@ -6,6 +6,7 @@ import type { Endpoint } from '../driver/machine.ts';
 import { unlessMissing } from '../support/files.ts';
 import { readText } from '../support/text.ts';
 import { within } from '../support/time.ts';
+import type { SshClient } from './ssh/client.ts';
 import { Dialer } from './ssh/dialer.ts';
 import { SshError } from './ssh/errors.ts';
 import { addressOf, type Credentials, type Hop, type LocalUser } from './ssh/hop.ts';
@@ -14,10 +15,14 @@ import { HostWords } from './ssh/host-words.ts';
 import { keepTrying } from './ssh/retry.ts';
 import { hasCredentials, Routes } from './ssh/routes.ts';
 import { loginOf, type Login, type LoginRequest } from './login.ts';
+import type { Terminal } from './terminal.ts';
 import { lockFileName } from './ssh/shell/host-lock.ts';
 import { SshConnection, type SshOptions } from './ssh/shell/connection.ts';
 
 const DEFAULT_CONNECT_SECONDS = 300;
+
+/** What is done with a login as a part of the same try. */
+type Start<T> = (client: SshClient, hop: Hop, words: HostWords, limit: AbortSignal) => Promise<T>;
 
 /** Logs in to VMs, for one run. */
 export class Logins {
@@ -48,22 +53,39 @@ export class Logins {
     return namesKey ? publicKeyOf(hop.credentials) : undefined;
   }
 
-  async open(request: LoginRequest): Promise<Connection> {
+  open(request: LoginRequest): Promise<Connection> {
+    return this.#logIn(request, (client, hop, words, limit) =>
+      SshConnection.start(client, hop, sshOptions(request, hop, words), limit),
+    );
+  }
+
+  /** Gives the operator the login user's shell. Resolves to its exit status. */
+  async shell(request: LoginRequest, terminal: Terminal): Promise<number> {
+    const client = await this.#logIn(request, async (open) => open);
+    try {
+      const status = await client.shell(terminal, request.signal);
+      if (status === undefined) throw client.lost();
+      return status;
+    } finally {
+      client.close();
+    }
+  }
+
+  async #logIn<T>(request: LoginRequest, start: Start<T>): Promise<T> {
     const hop = await this.#routes.forLogin(request.endpoint, request.login.settings, request.signal);
     if (!hasCredentials(hop, request.login.settings)) throw noCredentials(request.login);
     const words = new HostWords(hop, request.scrub);
     try {
-      return await this.#keepTrying(hop, words, request);
+      return await this.#keepTrying(hop, words, request, start);
     } catch (error) {
       throw error instanceof SshError ? new SshError(error.failure, words.after(error.message)) : error;
     }
   }
 
   /** The shell is part of each try, so that an sshd that restarts just after the login is tried again. */
-  #keepTrying(hop: Hop, words: HostWords, request: LoginRequest): Promise<Connection> {
+  #keepTrying<T>(hop: Hop, words: HostWords, request: LoginRequest, start: Start<T>): Promise<T> {
     const { login, instance, signal, log, scrub } = request;
     const { settings } = login;
-    const options = sshOptions(request, hop, words);
     const noShell = `${addressOf(hop)} accepted the login but gave no shell`;
     let isLoggedIn = false;
     const retries = {
@@ -87,7 +109,7 @@ export class Logins {
       isLoggedIn = true;
       log('debug', `logged in to ${addressOf(hop)} as ${hop.username}, with ${client.name}`);
       return within({ seconds, signal: AbortSignal.any([attempt, words.signal]), late }, (limit) =>
-        SshConnection.start(client, hop, options, limit),
+        start(client, hop, words, limit),
       );
     });
   }

@@ -1,4 +1,5 @@
 import type { GuestDisk } from '../driver/mounts.ts';
+import type { MinionFiles } from './minion-files.ts';
 import type { MinionSetup } from '../salt/minion-setup.ts';
 import type { ProgramResult } from '../support/program.ts';
 import type { Keys, Payload } from './payload.ts';
@@ -45,12 +46,23 @@ export interface Mount {
   readonly filesystem: string;
   readonly label: string;
   readonly options: readonly string[];
+  /** Its file system is to fill the disk. */
+  readonly grows: boolean;
+}
+
+export interface ExecResult {
+  readonly retcode: number;
+  readonly stdout: string;
+  readonly stderr: string;
+  /** One of those two was too long, and lacks its end. */
+  readonly isCutShort: boolean;
 }
 
 /** What the steps of a bootstrap do to a host, in the terms of its operating system. A command that fails throws. */
 export interface GuestOs {
   awaitFirstBoot(): Promise<void>;
-  listDisks(): Promise<GuestDisk[]>;
+  /** With `rescan`, the guest first looks for disks that have been added or enlarged while it ran. */
+  listDisks(rescan: boolean): Promise<GuestDisk[]>;
   /** Formats the disk only if it is blank, and mounts it, now and at each boot. It can be repeated. */
   mount(device: string, mount: Mount): Promise<void>;
   /** Waits for the first boot to end, and makes the upload directory. */
@@ -60,6 +72,9 @@ export interface GuestOs {
   upload(delivery: Delivery): Promise<void>;
   /** The text of a file in Salt's configuration directory. It is empty if there is none. */
   readSaltFile(name: string): Promise<string>;
+  readMinionFiles(): Promise<MinionFiles>;
+  /** Writes those files, and restarts the minion. */
+  reconfigure(files: MinionFiles, forgetsMaster: boolean): Promise<void>;
   /** Moves the uploaded files of `file_map` to their places. */
   installFiles(): Promise<void>;
   runPreflight(command: string): Promise<void>;
@@ -67,6 +82,8 @@ export interface GuestOs {
   inspectSalt(): Promise<SaltOnHost>;
   removeUploads(): Promise<void>;
   runInline(command: string): Promise<void>;
+  /** Runs the operator's command, whose exit status is for the caller to judge. */
+  exec(command: string): Promise<ExecResult>;
   /** Has the minion sign in to its master. Resolves to why it does not work, if it does not. */
   tryMinion(setup: MinionSetup, seconds: number): Promise<string | undefined>;
   reportOnMinion(setup: MinionSetup): Promise<MinionReport>;

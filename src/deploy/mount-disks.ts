@@ -6,7 +6,9 @@ import { CloudError, messageOf } from '../support/errors.ts';
 import { compareText } from '../support/data.ts';
 import type { GuestOs } from './guest-os.ts';
 
-interface Wait {
+interface Options {
+  /** The disks may have been added or enlarged while the guest ran. */
+  readonly isUpdate: boolean;
   readonly seconds: number;
   readonly signal: AbortSignal;
   readonly onWaiting: (reason: string) => void;
@@ -32,19 +34,25 @@ function requireOwnDisks(found: readonly { name: string; mount: string; shown: G
   }
 }
 
+function isSmaller(shown: GuestDisk, { matches, capacity = 0 }: AttachedDisk): boolean {
+  return matches(shown) && (shown.capacity ?? Infinity) < capacity;
+}
+
 /** Waits until the guest shows every one of the disks. */
 async function awaitDisks(
   os: GuestOs,
   wanted: readonly AttachedDisk[],
-  { seconds, signal, onWaiting }: Wait,
+  { isUpdate, seconds, signal, onWaiting }: Options,
 ): Promise<GuestDisk[]> {
   let problem = '';
   const look = async (): Promise<GuestDisk[] | undefined> => {
-    const shown = await os.listDisks();
+    const shown = await os.listDisks(isUpdate);
     const missing = wanted.find(({ matches }) => !shown.some(matches));
-    if (!missing) return shown;
-    onWaiting(`the guest does not show ${missing.name} yet`);
-    problem = `the guest did not show ${missing.name} in ${seconds} s (disk_timeout); it has ${devicesOf(shown) || 'no disk'}`;
+    const small = isUpdate ? wanted.find((disk) => shown.some((one) => isSmaller(one, disk))) : undefined;
+    const awaited = missing?.name ?? (small && `the new size of ${small.name}`);
+    if (awaited === undefined) return shown;
+    onWaiting(`the guest does not show ${awaited} yet`);
+    problem = `the guest did not show ${awaited} in ${seconds} s (disk_timeout); it has ${devicesOf(shown) || 'no disk'}`;
     return undefined;
   };
   const shown = await pollUntil(look, { signal, pause: () => 1 }, { seconds });
@@ -53,11 +61,11 @@ async function awaitDisks(
 }
 
 /** No disk is touched until each has been found, and found only once. A directory is mounted before those within it. */
-export async function mountDisks(os: GuestOs, disks: readonly AttachedDisk[], wait: Wait): Promise<void> {
+export async function mountDisks(os: GuestOs, disks: readonly AttachedDisk[], given: Options): Promise<void> {
   const wanted = disks
     .flatMap(({ mount, ...disk }) => (mount === undefined ? [] : { ...disk, mount }))
     .toSorted((a, b) => compareText(a.mount, b.mount));
-  const shown = await awaitDisks(os, wanted, wait);
+  const shown = await awaitDisks(os, wanted, given);
   const found = wanted.map((disk) => {
     const matching = shown.filter(disk.matches);
     const [only, ...others] = matching;
@@ -68,9 +76,15 @@ export async function mountDisks(os: GuestOs, disks: readonly AttachedDisk[], wa
   requireOwnDisks(found);
   for (const { name, shown: disk, mount, filesystem = 'ext4', mount_options: options = [] } of found)
     await os
-      .mount(disk.device, { directory: mount, filesystem, label: labelFor(mount), options })
+      .mount(disk.device, {
+        directory: mount,
+        filesystem,
+        label: labelFor(mount),
+        options,
+        grows: given.isUpdate,
+      })
       .catch((error: unknown) => {
-        wait.signal.throwIfAborted();
+        given.signal.throwIfAborted();
         throw new CloudError(`cannot mount ${name} at ${mount}: ${messageOf(error)}`, { cause: error });
       });
 }

@@ -15,8 +15,8 @@ export async function withDrift(
   // A provider that lets one comparison time out is not asked for the rest.
   const timeouts = new Map<ProviderSpec, unknown>();
   const compare = async (change: NodeChange): Promise<NodeChange> => {
-    if (change.kind === 'blocked' || !change.existing) return change;
     const { existing, spec } = change;
+    if (!existing || !spec) return change;
     const cloud = providers.cloud(spec.provider);
     if (!cloud.drift) return change;
     let limit: AbortSignal | undefined;
@@ -26,11 +26,12 @@ export async function withDrift(
         limit = context.signal;
         return cloud.drift?.(existing, spec.driverSettings, context);
       });
-      const drift = found?.map(({ setting, configured, actual, text }) => ({
+      const drift = found?.map(({ setting, configured, actual, text, fix }) => ({
         setting,
         configured: progress.scrub(configured),
         actual: progress.scrub(actual),
         ...(text === undefined ? {} : { text: progress.scrub(text) }),
+        ...(fix && { fix }),
       }));
       return drift?.length ? { ...change, drift: [...drift, ...(change.drift ?? [])] } : change;
     } catch (error) {

@@ -20,6 +20,8 @@ export interface Selection {
   readonly unknown: readonly string[];
   /** Where the map may have lost nodes by accident. */
   readonly gaps: readonly Problem[];
+  /** The map's real path, if it has one. */
+  readonly file?: string | undefined;
 }
 
 /** Each node's spec. sdb is asked only for what the chosen nodes need, and to find their master and those that they require. */
@@ -60,7 +62,7 @@ export async function selectFromMap(
   purpose: Purpose,
   only?: ProviderSpec,
 ): Promise<Selection> {
-  const { nodes, gaps } = await loadMap(path, config);
+  const { file, nodes, gaps } = await loadMap(path, config);
   // With a file missing from the picture, anything more would be a guess.
   if (config.files.failed) progress.throwIfConfigErrors();
   const wanted = new Set(names);
@@ -87,6 +89,7 @@ export async function selectFromMap(
     graph,
     master,
     gaps,
+    file,
     selected: new Set(selected),
     unknown: [...wanted].filter((name) => !known.has(name)),
   };

@@ -48,6 +48,11 @@ export interface RemovalContext extends Context {
 
 export interface DestroyContext<Settings> extends MachineContext<Settings>, RemovalContext {
   /**
+   * A new VM with these settings follows, so its data disks and a public address that cloudctl allocated must stay, whatever
+   * the settings say. The next `create` of its name takes them, also in another run. Only a driver with `replaces` is told so.
+   */
+  readonly isReplaced?: boolean | undefined;
+  /**
    * Call it before the machine is deleted, with the parts that are to be removed after that, such as an address. If the
    * run is killed, the next one hands them to `removeParts`. Each is a text that people can read too.
    */
@@ -73,6 +78,8 @@ export interface PartsContext extends Context {
 export type Disks = {
   readonly destroyed: readonly string[];
   readonly kept: readonly string[];
+  /** With `isReplaced`: those that the new VM gets. They are not among `kept`. */
+  readonly reattached?: readonly string[] | undefined;
 };
 
 /** A map node that is an existing host, and that no listing shows. */
@@ -125,6 +132,11 @@ export interface CreateContext extends Context {
   readonly onProgress: (what: string, percent: number) => void;
 }
 
+export interface UpdateContext extends Context, Pick<CreateContext, 'onProgress'> {
+  /** It must run afterwards, even if it is stopped now: an update that was killed may have stopped it. Otherwise it stays stopped. */
+  readonly mustRun: boolean;
+}
+
 export interface VmRequest<Settings> {
   readonly name: string;
   readonly settings: Settings;
@@ -149,10 +161,21 @@ export interface Obstacle {
   readonly setting?: string | undefined;
 }
 
-export interface PrecheckContext extends Context {
+export interface PrecheckContext<M extends Machine = Machine> extends Context {
   /** The names of all the VMs that this run is to create, on any provider. One may be made from another. */
   readonly coming: ReadonlySet<string>;
+  /** By name, the machines that are destroyed with `isReplaced` first. What they hold is no obstacle, and their quota comes free. */
+  readonly replaced?: ReadonlyMap<string, M> | undefined;
 }
+
+/** A machine, and the settings that `update` is to give it. */
+export interface PlannedUpdate<Settings, M extends Machine = Machine> {
+  readonly machine: M;
+  readonly vm: VmRequest<Settings>;
+}
+
+/** What corrects a drift: `update` while the VM runs, `update` with a `restart`, or a new VM. */
+export type Fix = 'update' | 'restart' | 'replace';
 
 /** A setting in which a machine differs from what would be created today. */
 export type Drift = {
@@ -161,6 +184,8 @@ export type Drift = {
   readonly actual: string;
   /** What to tell people, where "SETTING is ACTUAL, not CONFIGURED" would not read well. */
   readonly text?: string;
+  /** Absent if cloudctl cannot correct it, as for a disk that would have to shrink. */
+  readonly fix?: Fix | undefined;
 };
 
 export type Arguments = Readonly<Record<string, string>>;
@@ -198,9 +223,16 @@ export interface Cloud<Settings, M extends Machine = Machine> {
   destroy(machine: M, context: DestroyContext<Settings>): Promise<Data>;
 
   /** Asks, changing nothing, whether all of these can be created together. What it may not ask about is no obstacle. */
-  precheck?(vms: readonly VmRequest<Settings>[], context: PrecheckContext): Promise<Obstacle[]>;
+  precheck?(vms: readonly VmRequest<Settings>[], context: PrecheckContext<M>): Promise<Obstacle[]>;
   /** How a listed machine differs from these settings: in size, image, disks, tags or network. */
   drift?(machine: M, settings: Settings, context: Context): Promise<Drift[]>;
+  /**
+   * Corrects each drift whose `fix` is `update` or `restart`, and no other. It needs `mark`, and leaves the mark as it is.
+   * It can be repeated after a kill at any point, and never shrinks, detaches or deletes a disk.
+   */
+  update?(machine: M, vm: VmRequest<Settings>, context: UpdateContext): Promise<M>;
+  /** As `precheck`, for those updates together. */
+  precheckUpdates?(updates: readonly PlannedUpdate<Settings, M>[], context: Context): Promise<Obstacle[]>;
   /**
    * Does what is left of a `create` that was cut short, which may be nothing. It is called for each machine
    * that is unfinished or `halfMade`. Its undos remove only what it made itself.
@@ -214,7 +246,7 @@ export interface Cloud<Settings, M extends Machine = Machine> {
   disks?(
     machine: M,
     settings: Partial<Settings>,
-    context: Context & { readonly fromMap: boolean },
+    context: Context & Pick<DestroyContext<Settings>, 'fromMap' | 'isReplaced'>,
   ): Promise<(Disks & { readonly refusal?: string }) | undefined>;
   /** By name, the parts that a create of this site's made before it was killed, and before its VM. It changes nothing. */
   findParts?(vms: readonly AbsentVm<Settings>[], context: PartsContext): Promise<Map<string, string[]>>;
@@ -294,6 +326,8 @@ export interface Driver<P extends Declarations = Declarations, V extends Declara
   readonly vmSettings: V;
   /** The driver takes on hosts that exist already. It must implement `Cloud.enrol`. */
   readonly existingHosts?: boolean;
+  /** Its `destroy`, `disks` and `precheck` heed `isReplaced` and `replaced`. Without this, `--replace` refuses its VMs. */
+  readonly replaces?: boolean;
   /** Two scopes can each hold a VM of one name, so a node is only ever the VM in its own scope. */
   readonly namesAreScoped?: boolean;
   /** `list` can lack a machine that was made minutes ago, while `find` shows it. */

@@ -1,8 +1,20 @@
 import type { Address } from './addresses.ts';
 import type { Fields } from '../support/data.ts';
 
-/** A part of a VM's set-up that can be repeated by itself. `minion` is the wait for the minion's first answer. */
-export type Task = 'mount' | 'script' | 'inline_script' | 'minion' | 'sync_after_install' | 'start_action';
+/**
+ * A part of a VM's set-up that can be repeated by itself. `minion` is the wait for the minion's answer. Only an update has
+ * `configure`, which writes the minion's files, and `update`, which remains until all its other tasks are done.
+ */
+export type Task =
+  | 'update'
+  | 'mount'
+  | 'configure'
+  | 'script'
+  | 'inline_script'
+  | 'minion'
+  | 'sync_after_install'
+  | 'start_action'
+  | 'after_create';
 
 /** The part of a mark that a driver only stores. What is absent is not known, as in a mark of version 1. */
 export interface MarkDetails {
@@ -16,6 +28,10 @@ export interface MarkDetails {
   readonly hostKey?: string | undefined;
   /** The file name of the map that made it. */
   readonly map?: string | undefined;
+  /** Stands for that map, which its file name alone does not. */
+  readonly mapId?: string | undefined;
+  /** Whether it may not be destroyed. Without this, the setting `protect` decides. */
+  readonly protect?: boolean | undefined;
   /** Digests of its mounts, and of the configuration and the grains that its minion was given, by setting. */
   readonly digests?: Readonly<Record<string, string>> | undefined;
 }

@@ -29,6 +29,8 @@ export interface DiskEntry extends MountFields {
 export interface GuestDisk {
   /** Such as `/dev/sdc`. It depends on the order in which the disks were found, so it identifies nothing. */
   readonly device: string;
+  /** In bytes. */
+  readonly capacity?: number | undefined;
   /** Its other names, under `/dev/disk`. */
   readonly links: readonly string[];
   /** Of a virtio disk, which has at most 20 characters, or of an NVMe disk's controller. */
@@ -48,6 +50,8 @@ export interface GuestDisk {
 export interface AttachedDisk extends MountFields {
   /** For messages, such as `the disk at LUN 0`. */
   readonly name: string;
+  /** In bytes. An update waits until the guest shows at least this much, and then grows the file system. */
+  readonly capacity?: number | undefined;
   /** It must go by the cloud's own identity for the disk. The core refuses to go on if two disks match. */
   readonly matches: (disk: GuestDisk) => boolean;
 }

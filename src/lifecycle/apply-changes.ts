@@ -1,15 +1,26 @@
 import pLimit from 'p-limit';
 import type { VmSpec } from '../config/spec.ts';
 import type { KeyRemoval } from '../master/key-removal.ts';
-import { haltsRun, isBuild, type Blocked, type Build, type Change, type Keep } from '../plan/changes.ts';
+import {
+  haltsRun,
+  hasOnlyJobs,
+  isBuild,
+  type Blocked,
+  type Build,
+  type Change,
+  type Keep,
+} from '../plan/changes.ts';
 import { driftText } from '../driver/drift-text.ts';
-import { isFirstJob } from '../plan/tasks.ts';
+import { NOT_AFTER_ERROR } from '../plan/public-plan.ts';
+import { isRolled, takesDown } from '../plan/roll.ts';
 import { ALREADY_RUNNING, EXISTS_STOPPED, merged, NOT_STARTED, type VmOutcome } from '../progress/outcome.ts';
 import type { Progress } from '../progress/progress.ts';
 import { groupBy } from '../support/data.ts';
 import { now } from '../support/time.ts';
 import { buildVm, type Built } from './build-vm.ts';
 import { destroyVm, removeLeftovers } from './destroy-vm.ts';
+import { execOnVm } from './exec-on-vm.ts';
+import { withRollStates } from './roll-result.ts';
 import { runSchedule } from './scheduler.ts';
 import type { Services } from './services.ts';
 import { VmState, type BuildInputs } from './state.ts';
@@ -25,7 +36,7 @@ export type Outcomes = Map<Change, VmOutcome>;
 
 /** What is known before anything starts is reported at once. */
 function outcomeAtStart(progress: Progress, change: Change, halting: Blocked | undefined): VmOutcome {
-  if ('drift' in change && change.drift?.length)
+  if (change.kind !== 'blocked' && 'drift' in change && change.drift?.length)
     progress.log(
       'warning',
       [...change.drift.map(driftText), change.remedy ?? []].flat().join('; '),
@@ -33,9 +44,16 @@ function outcomeAtStart(progress: Progress, change: Change, halting: Blocked | u
     );
   if (change.kind === 'keep') return change.existing?.power === 'stopped' ? EXISTS_STOPPED : ALREADY_RUNNING;
   if (change.kind === 'blocked')
-    return progress.failure(change.name, `${change.haltsRun ? 'create would fail: ' : ''}${change.reason}`);
+    return progress.failure(
+      change.name,
+      `${change.haltsRun ? `${change.haltsRun} would fail: ` : ''}${change.reason}`,
+    );
   return halting && isBuild(change)
-    ? { result: { Error: `not started: ${halting.name} cannot be created` }, ok: false }
+    ? {
+        result: { Error: `not started: ${halting.name} cannot be ${halting.haltsRun}d` },
+        ok: false,
+        isUntouched: true,
+      }
     : NOT_STARTED;
 }
 
@@ -63,6 +81,7 @@ async function perform(
   inputs: ApplyInputs,
 ): Promise<Built> {
   if (change.kind === 'destroy') return { outcome: await destroyVm(services, change, inputs.removal) };
+  if (change.kind === 'exec') return { outcome: await execOnVm(services, change) };
   const started = now();
   const tidied =
     change.leftovers && (await removeLeftovers(services, change.name, change.leftovers, inputs.removal));
@@ -76,10 +95,10 @@ async function perform(
     });
     return { outcome: tidied ?? NOT_STARTED };
   }
-  const { parallel } = services.config.settings;
-  const hasOnlyJobs = change.tasks.length > 0 && change.tasks.every(isFirstJob);
-  if (parallel && hasOnlyJobs) return { outcome: { result: {}, ok: true }, rest: change };
-  return build(services, change, inputs, parallel);
+  // The next batch of a roll waits for these jobs.
+  const postpones = services.config.settings.parallel && !isRolled(change);
+  if (postpones && hasOnlyJobs(change)) return { outcome: { result: {}, ok: true }, rest: change };
+  return build(services, change, inputs, postpones);
 }
 
 /** Runs the first jobs that were postponed, level by level of `requires`, and adds to the outcomes of their VMs. */
@@ -118,12 +137,12 @@ export async function applyChanges(
   );
   const postponed = new Map<Change, Build>();
 
-  const schedule = (some: readonly Change[]): Promise<void> => {
+  const schedule = (some: readonly Change[], width: number = parallel ? poolSize : 1): Promise<void> => {
     const byName = new Map(some.map((change) => [change.name, change]));
     return runSchedule({
       items: some,
       after: (change) => change.after.flatMap((name) => byName.get(name) ?? []),
-      width: parallel ? poolSize : 1,
+      width,
       signal: progress.signal,
       work: async (change) => {
         if (change.kind === 'blocked' || change.kind === 'keep') return change.kind === 'keep';
@@ -133,23 +152,28 @@ export async function applyChanges(
         return outcome.ok;
       },
       skip: (change, blocker) => {
-        if (blocker && change.kind !== 'blocked')
+        if (blocker && change.kind !== 'blocked' && !isRolled(change))
           outcomes.set(change, progress.failure(change.name, whySkipped(change, blocker)));
       },
     });
   };
 
   const last = new Set(changes.filter((change) => change.kind === 'destroy' && change.isLast));
-  const first = changes.filter((change) => change.kind !== 'keep' && !last.has(change));
+  const rolled = changes.filter(takesDown);
+  const first = changes.filter((change) => change.kind !== 'keep' && !last.has(change) && !takesDown(change));
+  const hasSucceeded = (change: Change): boolean => outcomes.get(change)?.ok === true;
   if (halting) progress.log('error', 'Nothing was changed.');
   else await schedule(first);
   await runPostponed(services, postponed, inputs, outcomes);
 
-  const isClear = first.every((change) => outcomes.get(change)?.ok);
-  if (isClear) await schedule([...last]);
-  const why = progress.signal.aborted ? 'interrupted' : '--hard destroys nothing after an error';
+  // Each batch waits for the one before it, which is all that limits how many are in flight.
+  if (first.every((change) => hasSucceeded(change) || (change.kind === 'blocked' && change.isRefused)))
+    await schedule(rolled, Infinity);
+
+  if ([...first, ...rolled].every(hasSucceeded)) await schedule([...last]);
+  const why = progress.signal.aborted ? 'interrupted' : NOT_AFTER_ERROR;
   for (const change of last)
     if (outcomes.get(change) === NOT_STARTED)
       outcomes.set(change, progress.failure(change.name, `not destroyed: ${why}`));
-  return outcomes;
+  return withRollStates(progress, outcomes);
 }

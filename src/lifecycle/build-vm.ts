@@ -1,11 +1,13 @@
 // Takes one VM through its steps, and deals with how they end.
 import { chooseAddress } from '../discover/address.ts';
 import { AlreadyBegun } from '../driver/kit/already-begun.ts';
+import { describeDrift } from '../driver/drift-text.ts';
 import { VmKept } from '../driver/kit/keeping.ts';
 import type { Machine } from '../driver/machine.ts';
 import { removeKeysIn } from '../master/key-removal.ts';
-import { alreadyExists, type Build } from '../plan/changes.ts';
+import { alreadyExists, hasOnlyJobs, type Build } from '../plan/changes.ts';
 import { instanceOf } from '../plan/listed-vms.ts';
+import { restarts } from '../plan/roll.ts';
 import { isFirstJob } from '../plan/tasks.ts';
 import type { Fields } from '../support/data.ts';
 import { ALREADY_RUNNING, merged, type VmOutcome } from '../progress/outcome.ts';
@@ -16,6 +18,8 @@ import type { VmState } from './state.ts';
 import { BUILD, LOGIN_TEST } from './steps.ts';
 
 const READ_SECONDS = 60;
+/** A VM is deployed by the time that these steps run. */
+const LAST_STEPS: readonly string[] = ['sync', 'start-action', 'after-create'];
 
 /** What has become of a VM that failed. */
 interface Ending {
@@ -104,11 +108,18 @@ async function afterFailure(
   const exists = rollback.isKept('vm') || change.existing !== undefined;
   // A VM whose mark could not be written, or whose first job failed, is sound. So is one that was only interrupted.
   const isAtFault =
-    !['finish', 'sync', 'start-action'].includes(event) && vm.remaining.some((task) => !isFirstJob(task));
+    event !== 'finish' && !LAST_STEPS.includes(event) && vm.remaining.some((task) => !isFirstJob(task));
   const isNew = change.kind === 'create' && vm.isCloudVm;
-  if (exists && isNew && isAtFault && !context.signal.aborted && spec.settings.on_failure === 'destroy')
-    return destroyNewVm(vm);
+  const isToGo = spec.settings.on_failure === 'destroy' && !spec.settings.protect;
+  if (exists && isNew && isAtFault && isToGo && !context.signal.aborted) return destroyNewVm(vm);
   if (isDestroyed) return destroyed;
+  if (!exists && vm.hasDestroyedOld)
+    return {
+      lines: [
+        `The old ${name} is destroyed, and its data disks are kept. Running this command again creates the new one.`,
+      ],
+      unfinished: false,
+    };
   const unfinished = exists && vm.machine.mark?.unfinished === true;
   const lines = unfinished ? [`${name} is marked unfinished; running this command again finishes it.`] : [];
   return { lines, unfinished };
@@ -119,10 +130,13 @@ function resultOf(vm: VmState): Fields {
   const { spec, machine, change } = vm;
   const details = spec.provider.driver.existingHosts ? {} : machine.details;
   const deployed = spec.settings.deploy && !change.createOnly;
+  const ret = vm.ret !== undefined && { ret: vm.ret };
+  if (change.update)
+    return { corrected: (change.corrects ?? []).map(describeDrift), restarted: restarts(change), ...ret };
   return {
     ...details,
     ...(vm.delivery ? deployReport(vm) : { deployed }),
-    ...(vm.ret !== undefined && { ret: vm.ret }),
+    ...ret,
   };
 }
 
@@ -142,17 +156,17 @@ async function fail(vm: VmState, failure: StepFailure): Promise<VmOutcome> {
   const details = { step: failure.event, unfinished, output };
   const outcome = vm.progress.failure(vm.name, [...lines, ...ending].join('\n'), details);
   // A VM whose first job has failed is deployed, and what the job returned shows why.
-  return ['sync', 'start-action'].includes(failure.event)
-    ? merged({ result: resultOf(vm), ok: true }, outcome)
-    : outcome;
+  return LAST_STEPS.includes(failure.event) ? merged({ result: resultOf(vm), ok: true }, outcome) : outcome;
 }
 
 /** What events call its success. */
 function successOf({ spec, change, isLeftToOther }: VmState): string {
   if (isLeftToOther) return 'finished by another run';
+  if (change.replaces) return 'replaced';
+  if (change.update) return 'updated';
   if (!spec.settings.deploy || change.createOnly)
     return spec.provider.driver.existingHosts ? 'login works' : 'created';
-  return change.tasks.length > 0 && change.tasks.every(isFirstJob) ? 'first jobs done' : 'deployed';
+  return hasOnlyJobs(change) ? 'first jobs done' : 'deployed';
 }
 
 export interface Built {
@@ -170,7 +184,7 @@ export async function buildVm(vm: VmState): Promise<Built> {
     progress.emit({ type: 'done', vm: name, outcome, seconds: now() - started, address });
   try {
     const failure = await runSteps(
-      spec.provider.driver.existingHosts && !job.payload ? LOGIN_TEST : BUILD,
+      spec.provider.driver.existingHosts && !job.payload && !change.update ? LOGIN_TEST : BUILD,
       vm,
     );
     if (failure?.error instanceof AlreadyBegun) {

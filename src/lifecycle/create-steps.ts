@@ -2,6 +2,7 @@
 import { waitForAddress } from '../discover/address.ts';
 import { AlreadyBegun } from '../driver/kit/already-begun.ts';
 import type { Machine } from '../driver/machine.ts';
+import { restarts } from '../plan/roll.ts';
 import { awaitsScript, tasksLeft } from '../plan/tasks.ts';
 import { CloudError } from '../support/errors.ts';
 import { connect, lockHost } from './host-login.ts';
@@ -44,7 +45,7 @@ export const createVm: Step<VmState> = {
 export const describeHost: Step<VmState> = {
   ...CREATE,
   quiet: true,
-  when: (vm) => !vm.isCloudVm,
+  when: (vm) => !vm.isCloudVm && !vm.change.update,
   async run(vm) {
     if (vm.isDue('script')) await vm.services.localMaster.creating(vm.spec);
     const described = await vm.cloud.create(vm.job.request, vm.createContext);
@@ -64,13 +65,19 @@ export const resumeCreate: Step<VmState> = {
   },
 };
 
-/** A VM that is seen to get no address is a failed create. One that nothing logs in to is waited for only if its driver asks. */
+/** A VM that nothing logs in to is waited for only if `after_create` is to be told its address, or if its driver asks. */
+function needsAddress(vm: VmState): boolean {
+  const boot = vm.spec.provider.driver.boot?.(vm.spec.driverSettings);
+  if (vm.needsGuest) return true;
+  if (vm.change.update) return boot === 'wait-for-ip' && restarts(vm.change);
+  return boot === 'wait-for-ip' || (boot !== 'off' && vm.remaining.includes('after_create'));
+}
+
+/** A VM that is seen to get no address is a failed create. */
 export const waitForIp: Step<VmState> = {
   event: 'wait-for-ip',
   label: 'wait for IP',
-  when: (vm) =>
-    vm.endpoint === undefined &&
-    (vm.hasTasks || vm.spec.provider.driver.boot?.(vm.spec.driverSettings) === 'wait-for-ip'),
+  when: (vm) => vm.endpoint === undefined && needsAddress(vm),
   keeps: 'vm',
   async run(vm) {
     try {
@@ -86,9 +93,11 @@ export const waitForIp: Step<VmState> = {
 /** A master that is at hand can do the rest without a login, which then only serves the lock. */
 export const logIn: Step<VmState> = {
   ...LOGIN,
-  when: (vm) => vm.hasTasks,
+  when: (vm) => vm.needsGuest,
   async run(vm) {
-    const runsCommands = vm.isDue('mount') || vm.isDue('script') || vm.isDue('inline_script');
+    const runsCommands = (['mount', 'configure', 'script', 'inline_script'] as const).some((task) =>
+      vm.isDue(task),
+    );
     const needsHost = runsCommands || !(await vm.job.masters.of(vm.spec));
     if (needsHost) return connect(vm, vm.isDue('script') ? 'bootstrap' : 'commands');
     return connect(vm, 'test').catch((error: unknown) => {

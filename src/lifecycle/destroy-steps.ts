@@ -1,19 +1,35 @@
 // The steps of a destroy. steps.ts gives their order.
+import { PROTECTED } from '../discover/protection.ts';
 import type { AnyCloud } from '../discover/providers.ts';
 import type { Context } from '../driver/contract.ts';
 import { instanceOf } from '../plan/listed-vms.ts';
 import { CloudError } from '../support/errors.ts';
+import { runHook } from './hooks.ts';
 import type { Step } from './run-steps.ts';
 import type { DestroyState } from './state.ts';
 
 const DESTROYING = { event: 'destroy', label: 'destroy' } as const;
 
+export const checkRefusal: Step<DestroyState> = {
+  ...DESTROYING,
+  quiet: true,
+  run({ change: { refusal } }) {
+    if (refusal !== undefined) throw new CloudError(refusal);
+  },
+};
+
+/** A destroy that has begun got past this, and its VM may no longer be in a state to pass it again. */
+export const beforeDestroy: Step<DestroyState> = {
+  event: 'before-destroy',
+  label: 'before_destroy',
+  when: ({ spec, mark, change }) =>
+    spec.settings.before_destroy.length > 0 && !mark?.destroying && !change.target.machine.leaving,
+  run: ({ services, change, spec }) => runHook(services, 'before_destroy', change.target, spec),
+};
+
 export const announceDestroy: Step<DestroyState> = {
   ...DESTROYING,
-  async run({ services, name, change: { refusal } }) {
-    if (refusal !== undefined) throw new CloudError(refusal);
-    await services.localMaster.destroying(name);
-  },
+  run: ({ services, name }) => services.localMaster.destroying(name),
 };
 
 /** A VM that cannot be read or marked is destroyed all the same. */
@@ -34,7 +50,7 @@ async function tryOnCloud<T>(
 
 /**
  * Another run then knows to finish the destroy, and not to keep the VM. The VM is read first, because a run on another
- * machine may have given it a key since the plan.
+ * machine may have given it a key since the plan, or protected it.
  */
 export const markDestroying: Step<DestroyState> = {
   ...DESTROYING,
@@ -44,6 +60,7 @@ export const markDestroying: Step<DestroyState> = {
       ? undefined
       : await tryOnCloud(vm, (cloud, context) => cloud.read(planned, context));
     const mark = fresh?.mark;
+    if (mark?.protect) throw new CloudError(PROTECTED);
     vm.mark = mark ?? vm.mark;
     await vm.removal.note(vm.change, vm.mark, []);
     if (!fresh || !mark || mark.destroying || fresh.halfMade || fresh.leaving || fresh.protected) return;
@@ -66,6 +83,7 @@ export const deleteFromCloud: Step<DestroyState> = {
       ...context,
       settings: vm.spec.driverSettings,
       fromMap: target.spec !== undefined,
+      isReplaced: vm.change.isReplaced,
       acceptedKey: key.kind === 'held' ? key.key.fingerprint : undefined,
       noteParts: (parts) => vm.removal.note(vm.change, vm.mark, (own = parts)),
     });

@@ -1,16 +1,11 @@
-import { specOf } from '../discover/existing-vms.ts';
 import type { KeyRemoval } from '../master/key-removal.ts';
 import type { Destroy, Leftovers } from '../plan/changes.ts';
 import { describeLeftovers } from '../plan/public-plan.ts';
 import type { VmOutcome } from '../progress/outcome.ts';
 import { now } from '../support/time.ts';
-import { DriverLogins } from './driver-logins.ts';
-import { runSteps } from './run-steps.ts';
+import { runDestroy } from './run-destroy.ts';
 import type { Services } from './services.ts';
-import type { DestroyState } from './state.ts';
 import { DESTROY, DESTROY_MASTER } from './steps.ts';
-
-const UNTIDY = 'the VM is destroyed, but tidying up after it failed';
 
 /** Removes what a run that was cut short has left of a VM. A failure is its result, never an exception. */
 export async function removeLeftovers(
@@ -45,22 +40,12 @@ export async function destroyVm(
   removal: KeyRemoval,
 ): Promise<VmOutcome> {
   const { progress } = services;
-  const { name, target } = change;
+  const { name } = change;
   const started = now();
-  const spec = specOf(services.specs, target);
-  const logins = new DriverLogins(services, spec, target, new Map());
-  const { mark } = target.machine;
-  const vm: DestroyState = { name, change, spec, services, progress, logins, removal, mark, leftovers: [] };
-  const failure = await runSteps(change.keyGoesFirst ? DESTROY_MASTER : DESTROY, vm);
-  await logins.close();
-  if (failure)
-    return progress.failure(
-      name,
-      'result' in vm ? `${UNTIDY}: ${progress.describe(failure.error)}` : failure.message,
-    );
-  if (vm.leftovers.length > 0) return progress.failure(name, [UNTIDY, ...vm.leftovers].join('\n'));
+  const ending = await runDestroy(change.keyGoesFirst ? DESTROY_MASTER : DESTROY, services, change, removal);
+  if ('problem' in ending) return progress.failure(name, ending.problem);
   const tidied = change.leftovers && (await removeLeftovers(services, name, change.leftovers, removal));
   if (tidied?.ok === false) return tidied;
   progress.emit({ type: 'done', vm: name, outcome: 'destroyed', seconds: now() - started });
-  return { result: vm.result ?? null, ok: true };
+  return { result: ending.result, ok: true };
 }

@@ -1,10 +1,11 @@
 // The steps of the tasks that follow the script, and those that keep track of what is done. steps.ts gives their order.
 import { runInlineScript } from '../deploy/inline-script.ts';
 import type { Task } from '../driver/machine.ts';
-import { isFirstJob } from '../plan/tasks.ts';
+import { hasOnlyJobs } from '../plan/changes.ts';
 import { syncFunction, wordsOf } from '../salt/jobs.ts';
 import { CloudError } from '../support/errors.ts';
 import { runJob } from './first-jobs.ts';
+import { runHook } from './hooks.ts';
 import { awaitMinion } from './minion-check.ts';
 import { catchUp, markDone, markMounted } from './progress-mark.ts';
 import type { Step } from './run-steps.ts';
@@ -77,8 +78,7 @@ export const readAgain: Step<VmState> = {
 /** It follows the minion's first answer, so that a reactor can send the minion a job. It is not said twice. */
 export const tellMaster: Step<VmState> = {
   ...FINISH,
-  when: ({ change, isLeftToOther }) =>
-    !isLeftToOther && (change.tasks.length === 0 || !change.tasks.every(isFirstJob)),
+  when: ({ change, isLeftToOther }) => !isLeftToOther && !change.update && !hasOnlyJobs(change),
   label: 'telling the master',
   run: ({ services, spec, machine }) => services.localMaster.created(spec, machine),
 };
@@ -87,7 +87,7 @@ export const tellMaster: Step<VmState> = {
 export const waitBeforeJobs: Step<VmState> = {
   ...waitForMinion,
   quiet: true,
-  when: (vm) => !vm.hasAnswered && vm.hasTasks,
+  when: (vm) => !vm.hasAnswered && vm.needsGuest,
   async run(vm) {
     if (await vm.job.masters.of(vm.spec)) await waitForMinion.run(vm);
   },
@@ -103,4 +103,11 @@ export const startAction: Step<VmState> = {
   event: 'start-action',
   label: 'start_action',
   run: (vm) => runJob(vm, wordsOf(String(vm.spec.settings.start_action)), (ret) => (vm.ret = ret)),
+};
+
+export const afterCreate: Step<VmState> = {
+  event: 'after-create',
+  label: 'after_create',
+  run: ({ services, spec, machine }) =>
+    runHook(services, 'after_create', { provider: spec.provider, machine, spec }, spec),
 };

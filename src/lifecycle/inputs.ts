@@ -91,6 +91,8 @@ function markOf(spec: VmSpec, master: VmSpec | undefined): Mark {
     minionId: settings.make_minion ? spec.minion.id : undefined,
     ...(master && joinsMapMaster(spec) && { master: master.name }),
     ...(spec.overridden.some((name) => LASTING_SETTINGS.has(name)) && { hasOwnSettings: true }),
+    // A node's False must hold against its profile's True, also for a command that is not given the map.
+    ...((settings.protect || spec.overridden.includes('protect')) && { protect: settings.protect }),
     unfinished: tasks.length > 0,
     ...(tasks.length > 0 && { remaining: tasks }),
   };

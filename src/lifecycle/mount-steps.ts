@@ -17,7 +17,12 @@ export const mount: Step<VmState> = {
     );
     await acrossReboots(vm, async (os) => {
       await os.awaitFirstBoot();
-      await mountDisks(os, disks, { seconds: spec.settings.disk_timeout, signal, onWaiting });
+      await mountDisks(os, disks, {
+        isUpdate: vm.isDue('update'),
+        seconds: spec.settings.disk_timeout,
+        signal,
+        onWaiting,
+      });
     });
   },
 };

@@ -3,11 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { VmKept } from '../driver/kit/keeping.ts';
 import type { Machine, Mark, Task } from '../driver/machine.ts';
 import { mountDigest } from '../plan/mounts.ts';
-import { tasksLeft } from '../plan/tasks.ts';
+import { isUpdating, tasksLeft } from '../plan/tasks.ts';
 import { digestsOf } from '../salt/minion-digests.ts';
+import { CloudError } from '../support/errors.ts';
 import { keyFingerprint } from '../support/fingerprint.ts';
 import { guestOf } from './driver-logins.ts';
 import type { VmState } from './state.ts';
+
+const AFTER_OTHER_RUN = 'Run this command again once that run has ended.';
 
 function progressOf(mark: Mark | undefined): unknown[] {
   return [mark?.keys, mark?.unfinished, mark?.unfinished && mark.remaining, mark?.destroying];
@@ -42,7 +45,7 @@ export async function catchUp(vm: VmState): Promise<void> {
   };
   if (!hasChanged) return;
 
-  const advice = 'Run this command again once that run has ended.';
+  const advice = AFTER_OTHER_RUN;
   if (fresh.mark?.destroying) throw new VmKept('another run has begun to destroy it', { advice });
   const tasks = change.again ? vm.remaining : (tasksLeft(spec, fresh.mark) ?? []);
   if (tasks.includes('script') && !vm.remaining.includes('script'))
@@ -76,9 +79,13 @@ async function store(vm: VmState, mark: Mark): Promise<void> {
 export async function markBootstrap(vm: VmState): Promise<void> {
   const { cloud, context, change, keys, payload, job } = vm;
   const mounts = mountDigest(vm.spec);
+  const earlier = change.existing?.mark;
   const mark: Mark = {
     ...job.request.mark,
-    map: job.request.mark.map ?? change.existing?.mark?.map,
+    map: job.request.mark.map ?? earlier?.map,
+    // Only an update changes these two.
+    mapId: change.existing ? earlier?.mapId : job.request.mark.mapId,
+    protect: earlier?.protect ?? job.request.mark.protect,
     keys: keysToMark(vm),
     hostKey: vm.connection.hostKey,
     digests: keys.minion ? { ...digestsOf(payload.minion, keys.minion.publicKey), ...mounts } : mounts,
@@ -92,14 +99,37 @@ export async function markBootstrap(vm: VmState): Promise<void> {
   vm.mark = mark;
 }
 
+/**
+ * Says that an update has begun, and what the VM is from now on. One that is stopped is not marked unfinished, since the next
+ * run would take that to mean that the update had stopped it.
+ */
+export async function markUpdate(vm: VmState): Promise<void> {
+  const { change, job } = vm;
+  const fresh = await readAfresh(vm);
+  if (!fresh) throw new CloudError('the cloud no longer shows it');
+  if (!isDeepStrictEqual(progressOf(fresh.mark), progressOf(change.existing?.mark)))
+    throw new VmKept('another run is working on it', { advice: AFTER_OTHER_RUN });
+  const { profile, minionId, site, master, hasOwnSettings, protect, map, mapId } = job.request.mark;
+  const unfinished = change.existing?.power !== 'stopped' || isUpdating(fresh.mark);
+  vm.machine = fresh;
+  await store(vm, {
+    ...(fresh.mark ?? { minionId, site, master }),
+    profile,
+    hasOwnSettings: hasOwnSettings ?? fresh.mark?.hasOwnSettings,
+    protect,
+    ...(change.update?.joinsMap && mapId !== undefined && { map, mapId }),
+    unfinished,
+    remaining: unfinished ? vm.remaining : undefined,
+  });
+  vm.change = { ...change, plannedMark: vm.machine.mark ?? vm.mark };
+}
+
 /** Without the lock, another run may have given the VM a new key meanwhile. The mark is then that run's to change. */
 async function requireOwnMark(vm: VmState): Promise<void> {
   if (!vm.cloud.mark || (vm.isLoggedIn && vm.connection.holdsLock && !vm.mayBeOutdated)) return;
   const { mark } = (await vm.askCloud((context) => vm.cloud.read(vm.machine, context))) ?? {};
   if (mark && (mark.keys?.[0] !== vm.mark.keys?.[0] || mark.destroying))
-    throw new VmKept('another run has taken it over', {
-      advice: 'Run this command again once that run has ended.',
-    });
+    throw new VmKept('another run has taken it over', { advice: AFTER_OTHER_RUN });
 }
 
 /** Notes that these tasks have succeeded. An interrupt does not stop that, or they would be done again. */
@@ -123,13 +153,17 @@ export async function markDone(vm: VmState, ...tasks: Task[]): Promise<void> {
   vm.remaining = remaining;
 }
 
+export async function markDigests(vm: VmState, digests: Mark['digests']): Promise<void> {
+  await requireOwnMark(vm);
+  await store(vm, { ...vm.mark, digests: { ...vm.mark.digests, ...digests } });
+}
+
 /** Before a script, this writes nothing: `markBootstrap` follows, and a run that repeats the script checks the mounts too. */
 export async function markMounted(vm: VmState): Promise<void> {
   if (vm.isDue('script')) {
     vm.remaining = vm.remaining.filter((task) => task !== 'mount');
     return;
   }
-  await requireOwnMark(vm);
-  await store(vm, { ...vm.mark, digests: { ...vm.mark.digests, ...mountDigest(vm.spec) } });
+  await markDigests(vm, mountDigest(vm.spec));
   await markDone(vm, 'mount');
 }

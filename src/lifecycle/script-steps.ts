@@ -4,7 +4,7 @@ import { remembersOtherMaster, requireSameSettings } from '../deploy/host-settin
 import type { LocalKeys } from '../deploy/payload.ts';
 import { canInstall, leavesVersionOpen } from '../deploy/salt-bootstrap/release.ts';
 import { localKeysFor } from '../master/minion-keys.ts';
-import { hasMaster } from '../plan/tasks.ts';
+import { hasMaster, isOfGuest } from '../plan/tasks.ts';
 import { bitsFor, publicHalf } from '../salt/key-pair.ts';
 import { withMaster } from '../salt/minion-config.ts';
 import { CloudError } from '../support/errors.ts';
@@ -35,7 +35,7 @@ export const startKeys: Step<VmState> = {
 export const findMaster: Step<VmState> = {
   ...CREATE,
   quiet: true,
-  when: ({ remaining, job }) => remaining.length > 0 && job.payload !== undefined,
+  when: ({ remaining, job }) => remaining.some(isOfGuest) && job.payload !== undefined,
   async run(vm) {
     const link = await abortable(vm.job.keys.linkOf(vm.spec), vm.context.signal);
     vm.payload = { ...vm.payload, minion: withMaster(vm.payload.minion, link) };

@@ -10,7 +10,7 @@ import type { KeyRemoval } from '../master/key-removal.ts';
 import type { Masters } from '../master/masters.ts';
 import type { MinionKeys } from '../master/minion-keys.ts';
 import type { Build, Destroy } from '../plan/changes.ts';
-import { isFirstJob } from '../plan/tasks.ts';
+import { isFirstJob, isOfGuest } from '../plan/tasks.ts';
 import type { Progress } from '../progress/progress.ts';
 import type { Data } from '../support/data.ts';
 import { Redactor } from '../support/secrets/redactor.ts';
@@ -75,7 +75,7 @@ export class VmState {
   saltVersion: string | undefined;
   /** From `startKeys`. */
   localKeys!: Promise<LocalKeys>;
-  /** From `prepareHost`. */
+  /** From `prepareHost`, or in an update from `lookForMinion`. */
   saltBefore!: SaltOnHost;
   /** From `awaitKeys` and `makeKeysOnHost`. */
   keys!: LocalKeys;
@@ -83,6 +83,8 @@ export class VmState {
   delivery!: Delivery;
   /** The directory on the host that holds the uploads, from `upload` until it is removed. */
   uploads: string | undefined;
+  /** The VM that it replaces is gone. */
+  hasDestroyedOld = false;
   /** Its minion has answered in this run. */
   hasAnswered = false;
   /** What `start_action` returned. */
@@ -120,6 +122,10 @@ export class VmState {
 
   get hasTasks(): boolean {
     return this.remaining.some((task) => this.isDue(task));
+  }
+
+  get needsGuest(): boolean {
+    return this.remaining.some((task) => this.isDue(task) && isOfGuest(task));
   }
 
   get isCloudVm(): boolean {

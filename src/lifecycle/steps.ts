@@ -3,6 +3,8 @@ import type { Task } from '../driver/machine.ts';
 import { createVm, describeHost, lock, logIn, resumeCreate, testLogin, waitForIp } from './create-steps.ts';
 import {
   announceDestroy,
+  beforeDestroy,
+  checkRefusal,
   deleteFromCloud,
   dropNote,
   forgetVm,
@@ -10,6 +12,7 @@ import {
   removeKey,
 } from './destroy-steps.ts';
 import {
+  afterCreate,
   clearMark,
   inlineScript,
   markAsDone,
@@ -23,6 +26,7 @@ import {
   waitForMinion,
 } from './finish-steps.ts';
 import { mount } from './mount-steps.ts';
+import { destroyOld } from './run-destroy.ts';
 import type { Step } from './run-steps.ts';
 import {
   acceptKey,
@@ -41,6 +45,7 @@ import {
   writeMark,
 } from './script-steps.ts';
 import type { DestroyState, VmState } from './state.ts';
+import { beginUpdate, configureMinion, lookForMinion, updateVm } from './update-steps.ts';
 
 /** These steps run only if the task is due. */
 function during(name: Task, steps: readonly Step<VmState>[]): Step<VmState>[] {
@@ -52,14 +57,39 @@ function task(name: Task, steps: readonly Step<VmState>[]): Step<VmState>[] {
   return during(name, [...steps, markAsDone(name)]);
 }
 
-/** For a new VM, an unfinished one and an existing host alike. A step that does not apply is passed over. */
+export const DESTROY: Step<DestroyState>[] = [
+  checkRefusal,
+  beforeDestroy,
+  announceDestroy,
+  markDestroying,
+  deleteFromCloud,
+  forgetVm,
+  removeKey,
+  dropNote,
+];
+
+/** For a master that holds its own key. It cannot be asked to remove that once it is shut down. */
+export const DESTROY_MASTER: Step<DestroyState>[] = [
+  checkRefusal,
+  beforeDestroy,
+  announceDestroy,
+  markDestroying,
+  removeKey,
+  deleteFromCloud,
+  forgetVm,
+  dropNote,
+];
+
+/** For a new VM, a replacement, an update, an unfinished VM and an existing host alike. A step that does not apply is passed over. */
 export const BUILD: Step<VmState>[] = [
   ...during('script', [startKeys]),
   findMaster,
   ...during('script', [chooseVersion]),
+  destroyOld(DESTROY),
   createVm,
   describeHost,
   resumeCreate,
+  ...during('update', [beginUpdate, updateVm]),
   waitForIp,
   logIn,
   lock,
@@ -67,6 +97,8 @@ export const BUILD: Step<VmState>[] = [
   ...during('script', [prepareHost]),
   readMark,
   ...during('mount', [noteMounts]),
+  ...during('update', [lookForMinion]),
+  ...task('configure', [configureMinion]),
   ...task('script', [
     awaitKeys,
     makeKeysOnHost,
@@ -87,26 +119,9 @@ export const BUILD: Step<VmState>[] = [
   waitBeforeJobs,
   ...task('sync_after_install', [sync]),
   ...task('start_action', [startAction]),
+  ...task('after_create', [afterCreate]),
+  ...task('update', []),
 ];
 
 /** An existing host with `deploy: False`. */
 export const LOGIN_TEST: Step<VmState>[] = [describeHost, testLogin];
-
-export const DESTROY: Step<DestroyState>[] = [
-  announceDestroy,
-  markDestroying,
-  deleteFromCloud,
-  forgetVm,
-  removeKey,
-  dropNote,
-];
-
-/** For a master that holds its own key. It cannot be asked to remove that once it is shut down. */
-export const DESTROY_MASTER: Step<DestroyState>[] = [
-  announceDestroy,
-  markDestroying,
-  removeKey,
-  deleteFromCloud,
-  forgetVm,
-  dropNote,
-];

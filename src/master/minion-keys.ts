@@ -153,6 +153,10 @@ export class MinionKeys {
     return (await this.#storeOf(spec).accepted([spec.minion.id])).get(spec.minion.id);
   }
 
+  async publicKeyOf(spec: VmSpec): Promise<string | undefined> {
+    return (await this.#storeOf(spec).publicKeys([spec.minion.id])).get(spec.minion.id);
+  }
+
   /** What its minion is told of its master, beyond its own settings. */
   async linkOf(spec: VmSpec): Promise<MasterLink> {
     const { master } = this;

@@ -1,5 +1,5 @@
 import type { Task } from '../driver/machine.ts';
-import { driftText } from '../driver/drift-text.ts';
+import { describeDrift, driftText } from '../driver/drift-text.ts';
 import { few } from '../support/text.ts';
 import type { Plan, PlanAction, PlanStep } from '../progress/events.ts';
 import { paint, printable, type Color } from './terminal.ts';
@@ -7,17 +7,23 @@ import { paint, printable, type Color } from './terminal.ts';
 const STYLES: Readonly<Record<PlanAction, readonly [sign: string, color: Color]>> = {
   create: ['+', 'green'],
   finish: ['~', 'yellow'],
+  update: ['~', 'yellow'],
+  replace: ['±', 'red'],
+  exec: ['>', 'cyan'],
   keep: ['=', 'faint'],
   destroy: ['-', 'red'],
   blocked: ['!', 'red'],
 };
 const TASK_LABELS: Readonly<Record<Task, string>> = {
+  update: 'the update',
   mount: 'mounting its disks',
+  configure: 'writing the files of its minion, and restarting that',
   script: 'the deploy script',
   inline_script: 'inline_script',
   minion: 'the check of its minion',
   sync_after_install: 'sync_after_install',
   start_action: 'start_action',
+  after_create: 'after_create',
 };
 const WIDEST_PADDED = 40;
 
@@ -33,6 +39,11 @@ function detailsOf({ profile, provider, driver, after }: PlanStep): string {
 
 /** What there is to know about a step beyond its line, a sentence each. */
 export function notesOf({
+  action,
+  batch,
+  corrects = [],
+  restarts,
+  command,
   reason,
   tasks,
   again,
@@ -47,7 +58,13 @@ export function notesOf({
     items.length > 0 ? [`${heading}: ${items.join(', ')}`] : [];
   return [
     ...(reason?.split('\n') ?? []),
-    ...listed('still to do', again ? [] : tasks?.map((task) => TASK_LABELS[task])),
+    ...(command === undefined ? [] : [`runs: ${command}`]),
+    ...(batch === undefined ? [] : [`in batch ${batch}${restarts ? ', and the VM is restarted' : ''}`]),
+    ...corrects.map((one) => `corrects: ${describeDrift(one)}`),
+    ...listed(
+      action === 'update' ? 'then' : 'still to do',
+      again ? [] : tasks?.filter((task) => task !== 'update').map((task) => TASK_LABELS[task]),
+    ),
     ...(tasks?.length === 0
       ? ['nothing is left to run on it; only its create or its mark is completed']
       : []),
@@ -57,16 +74,26 @@ export function notesOf({
     ...listed('left by an earlier run, and removed', leftovers),
     ...listed('required by these nodes, which stay', requiredBy),
     ...listed('disks that are deleted', disks?.destroyed),
+    ...listed('disks that go to the new VM', disks?.reattached),
     ...listed('disks that stay', disks?.kept),
   ];
 }
 
 function summary({ steps, totals, halted, script }: Plan): string[] {
   const finish = steps.some(({ again }) => again) ? 'bootstrap again' : 'finish';
-  const words = { create: 'create', finish, keep: 'keep', destroy: 'destroy' };
-  const parts = (['create', 'finish', 'keep', 'destroy'] as const).map(
-    (action) => `${totals[action]} to ${words[action]}`,
-  );
+  const words = {
+    create: 'create',
+    finish,
+    update: 'update',
+    replace: 'replace',
+    keep: 'keep',
+    destroy: 'destroy',
+    exec: 'run the command',
+  };
+  const usual: readonly PlanAction[] = totals.exec > 0 ? [] : ['create', 'finish', 'keep', 'destroy'];
+  const parts = (['create', 'finish', 'update', 'replace', 'keep', 'destroy', 'exec'] as const)
+    .filter((action) => totals[action] > 0 || usual.includes(action))
+    .map((action) => `${totals[action]} to ${words[action]}`);
   const drifted = steps.filter(({ drift }) => drift).length;
   const blocked = totals.blocked > 0 ? [`${totals.blocked} blocked`] : [];
   return [
@@ -75,7 +102,7 @@ function summary({ steps, totals, halted, script }: Plan): string[] {
     ...(drifted > 0
       ? [`${drifted} ${drifted > 1 ? 'VMs have' : 'VM has'} drifted. A run changes nothing for that.`]
       : []),
-    ...(halted ? ['A run would change nothing until every VM can be created.'] : []),
+    ...(halted ? ['A run would change nothing until every VM can be created or updated.'] : []),
   ];
 }
 
@@ -94,7 +121,17 @@ export function planText(plan: Plan, color: boolean): string {
       ...notesOf(step).map((note) => `${' '.repeat(11)}  ${printable(note)}`),
     ];
   });
-  const spared = (plan.spared ?? []).map(({ name, reason }) => printable(`  ${name}: ${reason}`));
-  if (spared.length > 0) lines.push('', "Spared, since nothing shows them to be this site's:");
-  return [...lines, ...spared, ...(lines.length > 0 ? [''] : []), ...summary(plan)].join('\n');
+  const section = (heading: string, rows: readonly string[] = []): string[] =>
+    rows.length > 0 ? ['', heading, ...rows.map((row) => printable(`  ${row}`))] : [];
+  const unmapped = [
+    ...section(
+      'Spared:',
+      plan.spared?.map(({ name, reason }) => `${name}: ${reason}`),
+    ),
+    ...section(
+      'No longer in the map that made them; --prune destroys them:',
+      plan.dropped?.map(({ name }) => name),
+    ),
+  ];
+  return [...lines, ...unmapped, ...(lines.length > 0 ? [''] : []), ...summary(plan)].join('\n');
 }

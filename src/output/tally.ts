@@ -4,9 +4,11 @@ import type { Plan, RunEvent, Step } from '../progress/events.ts';
 export const STEP_LABELS: Readonly<Record<Step, string>> = {
   create: 'creating',
   resume: 'completing the create',
+  update: 'updating',
   'wait-for-ip': 'waiting for an address',
   login: 'logging in',
   mount: 'mounting its disks',
+  configure: 'configuring its minion',
   keygen: 'making its key',
   upload: 'uploading',
   'file-map': 'installing file_map',
@@ -17,7 +19,10 @@ export const STEP_LABELS: Readonly<Record<Step, string>> = {
   'wait-for-minion': 'waiting for the minion',
   sync: 'running sync_after_install',
   'start-action': 'running start_action',
+  'after-create': 'running after_create',
+  'before-destroy': 'running before_destroy',
   destroy: 'destroying',
+  exec: 'running the command',
 };
 
 export type Failure = Extract<RunEvent, { type: 'failed' }>;

@@ -23,7 +23,7 @@ import {
   type ListedVm,
   type LocatorOf,
 } from './listed-vms.ts';
-import { tasksLeft, tasksOf } from './tasks.ts';
+import { isUpdating, tasksLeft, tasksOf } from './tasks.ts';
 
 export type NodeChange = Build | Keep | Blocked;
 
@@ -38,6 +38,11 @@ export interface Facts extends KeyFacts {
 
 /** The name of a machine that is marked with a minion id, by that id. */
 type Holders = ReadonlyMap<string | undefined, string>;
+
+const DESTROY_HAS_BEGUN =
+  'a destroy of it has begun; -d finishes that, and -a adopt keeps the VM. If --replace began it, run that again, which keeps its data disks';
+const UPDATE_HAS_BEGUN =
+  'an update of it has begun; applying its map finishes that, and -a adopt keeps the VM as it is';
 
 function saltedByHand(id: string): string {
   return `it was made without a bootstrap, and a key for minion '${id}' is accepted; -a adopt keeps it as it is, and --replace-key bootstraps it`;
@@ -115,12 +120,18 @@ function fromTheStart(
   return { ...node, kind, existing, tasks: tasksOf(spec), leftovers, replaceKey, accepted, force };
 }
 
+/** The change for a node that has no VM. */
+export function changeToCreate(spec: VmSpec, facts: Facts): NodeChange {
+  return fromTheStart(spec, undefined, new Map(), facts);
+}
+
 function forExisting(spec: VmSpec, machine: Machine, holders: Holders, facts: Facts): NodeChange {
   const { mark, halfMade } = machine;
   if (machine.unreadable !== undefined) return blockedNode(spec, machine.unreadable);
-  if (mark?.destroying)
-    return blockedNode(spec, 'a destroy of it has begun; -d finishes that, and -a adopt keeps the VM');
   const node = { name: spec.name, after: [], spec, existing: machine, unchecked: facts.unchecked.has(spec) };
+  const blocked = (reason: string): Blocked => ({ ...node, kind: 'blocked', reason });
+  if (mark?.destroying) return blocked(DESTROY_HAS_BEGUN);
+  if (isUpdating(mark)) return { ...blocked(UPDATE_HAS_BEGUN), drift: knownDrift(spec, machine, facts) };
   const finish = { ...node, kind: 'finish', force: false, replaceKey: false } as const;
   const tasks = tasksDue(spec, machine, facts);
   if (!tasks) {
@@ -129,8 +140,7 @@ function forExisting(spec: VmSpec, machine: Machine, holders: Holders, facts: Fa
     return { ...node, kind: 'keep', drift: knownDrift(spec, machine, facts) };
   }
   if (machine.power === 'stopped' && !halfMade)
-    return blockedNode(
-      spec,
+    return blocked(
       `it is ${mark?.unfinished ? 'marked unfinished' : 'not deployed'}, and is stopped; start it, adopt it or destroy it`,
     );
   if (tasks.includes('script')) return fromTheStart(spec, machine, holders, facts);
@@ -174,8 +184,13 @@ export function withRequirements(changes: ReadonlyMap<VmSpec, NodeChange>, graph
   });
 }
 
-/** A change for each selected node, in the order to make them. */
-export function changesToApply(graph: Graph, selected: ReadonlySet<VmSpec>, facts: Facts): NodeChange[] {
+/** A change for each selected node, in the order to make them. `decided` has those that are known already. */
+export function changesToApply(
+  graph: Graph,
+  selected: ReadonlySet<VmSpec>,
+  facts: Facts,
+  decided?: ReadonlyMap<VmSpec | undefined, NodeChange>,
+): NodeChange[] {
   const named = byName(facts.vms);
   const holders = new Map(facts.vms.map(({ machine }) => [machine.mark?.minionId, machine.name]));
   const changeOf = (spec: VmSpec, known: Facts): NodeChange =>
@@ -185,7 +200,7 @@ export function changesToApply(graph: Graph, selected: ReadonlySet<VmSpec>, fact
   const changes = new Map<VmSpec, NodeChange>();
   for (const [spec, required] of graph) {
     if (!selected.has(spec)) continue;
-    const change = changeOf(spec, facts);
+    const change = decided?.get(spec) ?? changeOf(spec, facts);
     const lacking = required.find(
       (other) => !selected.has(other) && changeOf(other, ofOthers).kind !== 'keep',
     );

@@ -49,7 +49,9 @@ export function changeToBootstrap(
     after: [],
     spec,
     existing,
-    tasks: tasksOf(spec),
+    tasks: tasksOf(spec).filter(
+      (task) => task !== 'after_create' || (mark?.unfinished && mark.remaining?.includes(task)),
+    ),
     again: true,
     replaceKey,
     accepted,

@@ -4,6 +4,7 @@ import type { Disks, Drift } from '../driver/contract.ts';
 import type { Machine, Mark, Task } from '../driver/machine.ts';
 import type { AcceptedKey, KeyClaim } from './ownership.ts';
 import type { Target } from './targets.ts';
+import { isFirstJob } from './tasks.ts';
 
 interface Common {
   readonly name: string;
@@ -27,6 +28,14 @@ interface Differences {
   readonly remedy?: string | undefined;
   /** Its cloud or its master could not be asked, so it may have more drift than is shown. */
   readonly unchecked?: boolean | undefined;
+}
+
+/** What an update takes beyond its tasks. */
+export interface Update {
+  /** Its driver has something to correct, or may have been cut short. */
+  readonly inCloud: boolean;
+  /** It was named, so its mark is to say that it is this map's. */
+  readonly joinsMap: boolean;
 }
 
 /** Makes a VM, or does what is left to do on one that exists. */
@@ -57,6 +66,14 @@ export interface Build extends Common, Differences {
   readonly accepted?: string | undefined;
   /** Its settings are only a guess at those that it was made with, so the host must be asked whether any would be lost. */
   readonly checksHostSettings?: boolean;
+  /** For a create: the VM that is destroyed to make way for it. */
+  readonly replaces?: Destroy | undefined;
+  /** For a finish whose tasks are those of an update. */
+  readonly update?: Update | undefined;
+  /** The drift that an update or a replacement corrects. The rest is in `drift`. */
+  readonly corrects?: readonly Drift[] | undefined;
+  /** Its place in a roll, from 1. */
+  readonly batch?: number | undefined;
 }
 
 export interface Keep extends Common, Differences {
@@ -64,6 +81,8 @@ export interface Keep extends Common, Differences {
   readonly spec: VmSpec;
   /** Absent for an existing host that is known only by its accepted key. */
   readonly existing?: Machine | undefined;
+  /** It is named in a roll that was cut short, and that roll has replaced it. */
+  readonly isReplaced?: boolean;
 }
 
 export interface Destroy extends Common {
@@ -80,8 +99,17 @@ export interface Destroy extends Common {
   readonly requiredBy?: readonly string[];
   /** Present if somebody is to see the plan, and its driver can tell. */
   readonly disks?: Disks | undefined;
-  /** Likewise: why its driver will not destroy it. */
+  /** Why it will not be destroyed: it is protected, or its driver says so with the disks. */
   readonly refusal?: string | undefined;
+  /** A new VM takes its place, its data disks and its public address. */
+  readonly isReplaced?: boolean;
+}
+
+/** Runs a command on a VM. */
+export interface Exec extends Common {
+  readonly kind: 'exec';
+  readonly target: Target;
+  readonly command: string;
 }
 
 /** Removes what is left of a VM that is gone. */
@@ -90,23 +118,31 @@ export interface Tidy extends Common {
   readonly leftovers: Leftovers;
 }
 
-export interface Blocked extends Common {
+export interface Blocked extends Common, Differences {
   readonly kind: 'blocked';
   readonly reason: string;
   /** Absent for a typed name that means no one VM. */
   readonly spec?: VmSpec | undefined;
-  /** Its cloud cannot create it, and so the run changes nothing at all. */
-  readonly haltsRun?: boolean;
+  /** Its cloud cannot do this, and so the run changes nothing at all. */
+  readonly haltsRun?: 'create' | 'update';
+  /** Its VM, if an update or a replacement could mend that. */
+  readonly existing?: Machine | undefined;
+  /** Its VM works, and only the update or the replacement is refused. A roll goes on without it. */
+  readonly isRefused?: boolean;
 }
 
-export type Change = Build | Keep | Destroy | Tidy | Blocked;
+export type Change = Build | Keep | Destroy | Tidy | Exec | Blocked;
 
 export function isBuild(change: Change): change is Build {
   return change.kind === 'create' || change.kind === 'finish';
 }
 
+export function hasOnlyJobs({ kind, tasks }: Build): boolean {
+  return kind === 'finish' && tasks.length > 0 && tasks.every(isFirstJob);
+}
+
 export function haltsRun(change: Change): change is Blocked {
-  return change.kind === 'blocked' && change.haltsRun === true;
+  return change.kind === 'blocked' && change.haltsRun !== undefined;
 }
 
 export function alreadyExists(name: string, provider: string): string {
@@ -115,6 +151,10 @@ export function alreadyExists(name: string, provider: string): string {
 
 export function blockedNode(spec: VmSpec, reason: string): Blocked {
   return { kind: 'blocked', name: spec.name, after: [], spec, reason };
+}
+
+export function refusedNode(spec: VmSpec, reason: string): Blocked {
+  return { ...blockedNode(spec, reason), isRefused: true };
 }
 
 export function tidying(leftovers: Iterable<readonly [string, Leftovers]>): Tidy[] {

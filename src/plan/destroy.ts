@@ -6,13 +6,14 @@ import type { Destroy } from './changes.ts';
 import { distinct, instanceOf, type ListedVm, type LocatorOf } from './listed-vms.ts';
 import { keyClaimOf, ownerOf, type Evidence } from './ownership.ts';
 import type { Target } from './targets.ts';
+import { awaitsScript } from './tasks.ts';
 
-/** A VM that `--hard` would destroy, if anything showed it to be this site's. */
+/** A VM that `--hard` or `--prune` leaves: it is protected, or nothing shows it to be this site's. */
 export interface Spared extends ListedVm {
   readonly reason: string;
 }
 
-function destroying(target: Target, evidence: Evidence): Destroy {
+export function destroying(target: Target, evidence: Evidence): Destroy {
   return { kind: 'destroy', name: target.machine.name, after: [], target, key: keyClaimOf(target, evidence) };
 }
 
@@ -41,11 +42,12 @@ export function changesToDestroy(
   return [...ofMap, ...found.filter(({ spec }) => !spec).map((target) => destroying(target, evidence))];
 }
 
-/** The VMs in the map's places that it does not name. */
+/** The VMs that a map does not name: those in its places, or with `mapId` those that it made, wherever they are. */
 export function unmappedVms(
   specs: readonly VmSpec[],
   vms: readonly ListedVm[],
   locatorOf: LocatorOf,
+  mapId?: string,
 ): ListedVm[] {
   const names = new Set(specs.flatMap(({ name, key }) => [name, key]));
   const places = new Map<ProviderSpec, Set<Locator>>();
@@ -58,22 +60,35 @@ export function unmappedVms(
       .filter((seen) => seen.machine.protected || names.has(seen.machine.name) || matches(seen, 'source'))
       .map(({ provider, machine }) => instanceOf(provider, machine.id)),
   );
+  const isReached = (seen: ListedVm): boolean =>
+    mapId === undefined ? matches(seen, 'inside') : seen.machine.mark?.mapId === mapId;
   const unmapped = vms.filter(
-    (seen) => matches(seen, 'inside') && !needed.has(instanceOf(seen.provider, seen.machine.id)),
+    (seen) => isReached(seen) && !needed.has(instanceOf(seen.provider, seen.machine.id)),
   );
   return distinct(unmapped, () => true);
 }
 
-/** `--hard` destroys those of the unmapped VMs that are this site's. */
-export function changesOfHard(
+/** A failed script has left no accepted key to go by, but the mark says which map of which site made the VM. */
+function isFailedNode(
+  { machine: { mark } }: ListedVm,
+  mapId: string | undefined,
+  { siteIds }: Evidence,
+): boolean {
+  return mapId !== undefined && awaitsScript(mark) && siteIds.includes(mark?.site ?? '');
+}
+
+/** `--hard` and `--prune` destroy those of the unmapped VMs that are this site's. Only `--prune` gives a `mapId`. */
+export function changesOfUnmapped(
   unmapped: readonly ListedVm[],
   evidence: Evidence,
+  mapId?: string,
 ): { victims: Destroy[]; spared: Spared[] } {
   const victims: Destroy[] = [];
   const spared: Spared[] = [];
   for (const vm of unmapped) {
     const owner = ownerOf(vm, evidence);
-    if (owner.isThisSite) victims.push({ ...destroying(vm, evidence), isLast: true });
+    if (owner.isThisSite || isFailedNode(vm, mapId, evidence))
+      victims.push({ ...destroying(vm, evidence), isLast: true });
     else spared.push({ ...vm, reason: owner.reason });
   }
   return { victims, spared };

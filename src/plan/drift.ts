@@ -37,6 +37,7 @@ export function configDrift(spec: VmSpec, mark: Mark | undefined, { digests }: K
           configured: 'changed',
           actual: 'unknown',
           text: `the setting ${setting} has changed since its minion was deployed`,
+          fix: 'update',
         },
   );
 }
@@ -52,12 +53,20 @@ function minionDrift(spec: VmSpec, { mark }: Machine, facts: KeyFacts): Drift[] 
   return configDrift(spec, mark, facts);
 }
 
-/** A mark with no digests at all does not say what was mounted. */
+/** A mark of version 1 has no digests, and does not say what was mounted. */
 function mountDrift(spec: VmSpec, { mark }: Machine): Drift[] {
-  const wanted = mark?.digests && mountDigest(spec);
-  if (!wanted || wanted.mount === mark.digests?.['mount']) return [];
+  const wanted = (mark?.digests ?? mark?.undeployed) && mountDigest(spec);
+  if (!wanted || wanted.mount === mark?.digests?.['mount']) return [];
   const text = 'the mounts of its data disks have changed since it was set up';
-  return [{ setting: 'mount', configured: 'changed', actual: 'unknown', text }];
+  return [{ setting: 'mount', configured: 'changed', actual: 'unknown', text, fix: 'update' }];
+}
+
+function protectionDrift({ settings: { protect } }: VmSpec, { mark }: Machine): Drift[] {
+  if (protect === (mark?.protect ?? false)) return [];
+  const text = protect
+    ? 'protect is set, but is not in its mark'
+    : 'protect is off, but its mark still protects it';
+  return [{ setting: 'protect', configured: String(protect), actual: String(!protect), text, fix: 'update' }];
 }
 
 export function knownDrift(spec: VmSpec, machine: Machine, facts: KeyFacts): Drift[] {
@@ -68,22 +77,46 @@ export function knownDrift(spec: VmSpec, machine: Machine, facts: KeyFacts): Dri
     ...(shouldRun && machine.power === 'stopped' ? differing('power', 'running', 'stopped') : []),
     ...(hasAddress ? differing('ssh_host', addressOf(spec.endpoint), addressOf(hasAddress)) : []),
     ...mountDrift(spec, machine),
+    ...protectionDrift(spec, machine),
     ...(spec.getsKey ? minionDrift(spec, machine, facts) : []),
   ];
 }
 
-/** The sentence that says how to put this drift right. `selector` is the `-m` or `-p` that names the VM's settings. */
-export function remedyFor(name: string, drift: readonly Drift[], selector: string): string {
+/** Whether `--update` corrects it. */
+export function isUpdatable({ fix }: Drift): boolean {
+  return fix === 'update' || fix === 'restart';
+}
+
+/** Whether it is of the VM in its cloud, and not of its guest, its mark or its power. */
+export function isInCloud({ setting }: Drift): boolean {
+  return setting !== 'power' && setting !== 'protect' && !OF_BOOTSTRAP.has(setting);
+}
+
+/**
+ * The sentence that says how to put this drift right. `source` is the map or the profile that has the VM's settings.
+ * Only a map's node can be updated or replaced.
+ */
+export function remedyFor(
+  name: string,
+  drift: readonly Drift[],
+  source: { map: string } | { profile: string },
+): string {
+  const isNode = 'map' in source;
+  const selector = isNode ? `-m ${quote(source.map)}` : `-p ${quote(source.profile)}`;
   const command = (flags: string): string => `cloudctl ${flags} ${quote(name)} ${selector}`;
-  const has = (test: (setting: string) => boolean): boolean => drift.some(({ setting }) => test(setting));
+  if (isNode && drift.some(({ fix }) => fix === 'replace')) return `to apply it, run ${command('--replace')}`;
+  const rest = drift.filter((one) => !(isNode && isUpdatable(one)));
+  const has = (test: (setting: string) => boolean): boolean => rest.some(({ setting }) => test(setting));
   const needsFlag = drift.some(({ setting, actual }) => setting === 'key' && actual !== 'missing');
-  const isInCloud = has((setting) => setting !== 'power' && !OF_BOOTSTRAP.has(setting));
+  const isByHand = rest.some(isInCloud);
   const inPlace = [
-    isInCloud && 'change the VM in its cloud',
+    isByHand && 'change the VM in its cloud',
     has((setting) => setting === 'power') && `run ${command('-a start')}`,
     has((setting) => OF_BOOTSTRAP.has(setting)) &&
       `run ${command('-a bootstrap')}${needsFlag ? ' --replace-key' : ''}`,
+    has((setting) => setting === 'protect') && 'name it in a map, and apply that with --update',
+    rest.length < drift.length && `run ${command('--update')}`,
   ];
-  const anew = isInCloud ? `, or else destroy it with ${command('-d')} and create it again` : '';
+  const anew = isByHand ? `, or else destroy it with ${command('-d')} and create it again` : '';
   return `to apply it, ${inPlace.filter(Boolean).join(' and then ')}${anew}`;
 }

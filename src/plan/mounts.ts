@@ -1,6 +1,7 @@
 // The mounts that a VM's settings ask for.
 import { createHash } from 'node:crypto';
 import type { VmSpec } from '../config/spec.ts';
+import type { Drift } from '../driver/contract.ts';
 import type { DiskEntry } from '../driver/mounts.ts';
 import { SettingError } from '../support/errors.ts';
 
@@ -8,12 +9,17 @@ function dataDisksOf({ provider: { driver }, driverSettings }: VmSpec): readonly
   return driver.dataDisks?.(driverSettings) ?? [];
 }
 
-function staysOff({ provider: { driver }, driverSettings }: VmSpec): boolean {
+export function staysOff({ provider: { driver }, driverSettings }: VmSpec): boolean {
   return driver.boot?.(driverSettings) === 'off';
 }
 
 function mountsOf(spec: VmSpec): DiskEntry[] {
   return staysOff(spec) ? [] : dataDisksOf(spec).filter(({ mount }) => mount !== undefined);
+}
+
+/** Whether a drift is of one of the lists that hold its mounted disks. */
+export function isOfMountedDisks(spec: VmSpec, { setting }: Drift): boolean {
+  return mountsOf(spec).some((entry) => setting.startsWith(entry.setting));
 }
 
 export function hasMounts(spec: VmSpec): boolean {

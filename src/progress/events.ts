@@ -6,9 +6,11 @@ export type { Plan, PlanAction, PlanStep } from '../plan/public-plan.ts';
 export type Step =
   | 'create'
   | 'resume'
+  | 'update'
   | 'wait-for-ip'
   | 'login'
   | 'mount'
+  | 'configure'
   | 'keygen'
   | 'upload'
   | 'file-map'
@@ -19,7 +21,10 @@ export type Step =
   | 'wait-for-minion'
   | 'sync'
   | 'start-action'
-  | 'destroy';
+  | 'after-create'
+  | 'before-destroy'
+  | 'destroy'
+  | 'exec';
 
 /** What is known of a failure in a VM's life cycle. */
 export interface FailureDetails {
@@ -55,5 +60,5 @@ export type RunEvent =
 
 /** What an operator is asked to agree to. */
 export type Proposal =
-  | { readonly kind: 'profile' | 'map' | 'destroy'; readonly plan: Plan }
+  | { readonly kind: 'profile' | 'map' | 'destroy' | 'exec'; readonly plan: Plan }
   | { readonly kind: 'action'; readonly action: string; readonly names: readonly string[] };

@@ -13,13 +13,19 @@ export interface Outcome {
 export interface VmOutcome {
   readonly result: Data;
   readonly ok: boolean;
+  /** Its turn never came. */
+  readonly isUntouched?: boolean;
 }
 
 export const ALREADY_RUNNING: VmOutcome = { result: { Message: 'Already running.' }, ok: true };
 
 export const EXISTS_STOPPED: VmOutcome = { result: { Message: 'Already exists, and is stopped.' }, ok: true };
 
-export const NOT_STARTED: VmOutcome = { result: { Error: 'not started: interrupted' }, ok: false };
+export const NOT_STARTED: VmOutcome = {
+  result: { Error: 'not started: interrupted' },
+  ok: false,
+  isUntouched: true,
+};
 
 /** The outcome of two parts of one VM's work. The fields of the later part win. */
 export function merged(earlier: VmOutcome, later: VmOutcome): VmOutcome {

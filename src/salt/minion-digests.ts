@@ -9,7 +9,7 @@ export type Digests = Readonly<Record<'minion.master' | 'minion' | 'grains', str
 const APART = new Set<unknown>(['master', 'grains', 'id', 'append_domain']);
 
 /** The same for values that differ only in the order of their keys. */
-function canonical(data: Data): string {
+export function canonical(data: Data): string {
   if (isList(data)) return `[${data.map(canonical).join()}]`;
   if (isMapping(data)) {
     const entries = entriesOf(data).map(([key, value]) => `${canonical(key)}:${canonical(value)}`);

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { localPath } from '../../support/text.ts';
@@ -31,6 +32,8 @@ export interface MapNode {
 }
 
 export interface LoadedMap {
+  /** Its real path. A pipe has none. */
+  readonly file: string | undefined;
   /** Those of the maps that it includes too, in file order. */
   readonly nodes: readonly MapNode[];
   /** Places that are valid, but where a failed export, an unset variable or chance may have dropped nodes. */
@@ -41,6 +44,11 @@ function locate(path: string, config: Config): string {
   if (!path.startsWith('salt://')) return localPath(path, config);
   const candidates = fileRoots(config).map((root) => join(root, path.slice('salt://'.length)));
   return candidates.find((candidate) => existsSync(candidate)) ?? candidates[0] ?? path;
+}
+
+/** A pipe, such as /dev/stdin, has none. */
+function realPathOf(path: string): string | undefined {
+  return /^\/(?:dev|proc)\//.test(path) || !existsSync(path) ? undefined : realpathSync(path);
 }
 
 /** `minion:` or `deploy: False` level with a node's name is valid YAML, and would make a VM of that name. */
@@ -65,8 +73,7 @@ class MapReader {
   async read(path: string): Promise<void> {
     const { files } = this.#config;
     const text = files.text(path, { optional: false });
-    // A pipe, such as /dev/stdin, has no real path.
-    const identity = path.startsWith('/dev/') || text === undefined ? path : realpathSync(path);
+    const identity = realPathOf(path) ?? path;
     if (text === undefined || this.#seen.has(identity)) return;
     this.#seen.add(identity);
     const rendered = await renderMap(path, text, this.#config);
@@ -177,7 +184,21 @@ export async function loadMap(path: string, config: Config): Promise<LoadedMap> 
   await reader.read(located);
   if (reader.nodes.size === 0 && !config.files.failed)
     config.diagnostics.error(wholeFile(located), 'No nodes defined in this map');
-  return { nodes: [...reader.nodes.values()], gaps: reader.gaps };
+  return { file: realPathOf(located), nodes: [...reader.nodes.values()], gaps: reader.gaps };
+}
+
+/**
+ * What the marks of a map's VMs have as `mapId`: a digest of the name that the operator gave it, or else of where it and
+ * the configuration are. How it is made is a stored format.
+ */
+export function mapIdOf(
+  file: string | undefined,
+  given: string | undefined,
+  { directory }: Config,
+): string | undefined {
+  if (given === undefined && file === undefined) return undefined;
+  const identity = given ?? [realPathOf(directory), file];
+  return createHash('sha256').update(JSON.stringify(identity)).digest('hex').slice(0, 16);
 }
 
 /** The node that `-p PROFILE NAME` stands for. */

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { kinds, oneOrMore, type Values } from '../../driver/settings.ts';
 import { unescapedVariable } from '../../support/salt-quoting.ts';
 import { usages } from '../sdb/needs.ts';
+import { lifeSettings } from './life.ts';
 import { roleSettings } from './role.ts';
 
 const shellText = z
@@ -143,6 +144,7 @@ export const deploySettings = {
       '`jinja` renders the user data as a [template](templates.md#user-data), for drivers that take it.',
     ),
   ...roleSettings,
+  ...lifeSettings,
 };
 
 export type DeploySettings = Values<typeof deploySettings>;

@@ -1,5 +1,6 @@
 // What the shell and the dialer need of an SSH client. `built-in/` is ssh2, and `system/` runs the ssh program.
 import type { Readable, Writable } from 'node:stream';
+import type { Terminal } from '../terminal.ts';
 import type { Hop } from './hop.ts';
 
 /** A command on a host, a connection that it forwards, or a proxy command on this machine. */
@@ -25,6 +26,8 @@ export interface SshClient {
   lost(): Error;
   /** Starts a command in the login shell. A server that has no terminal to give runs it without. */
   exec(command: string, options: { tty: boolean }): Promise<Channel>;
+  /** Runs the login shell, with a terminal if the input is one. Resolves to its exit status, if it has given one. */
+  shell(terminal: Terminal, signal: AbortSignal): Promise<number | undefined>;
   forward(to: Hop): Promise<Channel>;
   close(): void;
 }

@@ -5,6 +5,7 @@ import { isSyndic } from '../../salt/master-config.ts';
 import { PRESEED } from '../payload.ts';
 import type { Delivery } from '../guest-os.ts';
 import { INSPECT } from './minion.ts';
+import { printFiles } from './print-files.ts';
 
 // The shell code of a bootstrap. Paths and values are quoted; only settings that are shell text stay so.
 
@@ -66,6 +67,18 @@ if command -v bash >/dev/null 2>&1; then
 else
   eval "set --; $1"
 fi`;
+}
+
+/** Prints the command's two streams as files, and exits with its status. */
+export function execCode(command: string): string {
+  return `streams=$(mktemp -d) || exit
+trap 'rm -rf -- "$streams"' EXIT
+trap exit HUP TERM
+(${userCode(command)}
+) </dev/null >"$streams/out" 2>"$streams/err"
+status=$?
+${printFiles(['"$streams/out"', '"$streams/err"'])}
+exit $status`;
 }
 
 /** The script's command line, as shell text. */

@@ -10,6 +10,7 @@ for disk in /sys/block/*; do
   device=/dev/\${disk##*/}
   [ -e "$device" ] || continue
   echo "$device disk"
+  show sectors "$disk/size"
   show serial "$disk/serial"
   show namespace "$disk/nsid"
   for start in "$disk/device" "$disk"/device/nvme[0-9]*; do
@@ -30,6 +31,12 @@ find /dev/disk -type l ! -name '*-part[0-9]*' 2>/dev/null | while IFS= read -r l
   printf '%s link %s\\n' "$(readlink -f "$link")" "$link"
 done`;
 
+/** virtio and NVMe tell the kernel of such changes. SCSI need not. */
+export const RESCAN = `{ for bus in /sys/class/scsi_host/*/scan; do echo '- - -' >"$bus"; done
+for disk in /sys/block/*/device/rescan; do echo 1 >"$disk"; done; } 2>/dev/null`;
+
+const SECTOR_BYTES = 512;
+
 function diskOf(device: string, facts: readonly (readonly string[])[]): GuestDisk {
   const all = (key: string): string[] => [
     ...new Set(facts.flatMap(([name, ...words]) => (name === key ? words.join(' ') : []))),
@@ -38,8 +45,10 @@ function diskOf(device: string, facts: readonly (readonly string[])[]): GuestDis
   const [port] = all('port');
   const [phy] = all('phy');
   const [namespace] = all('namespace');
+  const [sectors] = all('sectors');
   return {
     device,
+    capacity: sectors === undefined ? undefined : Number(sectors) * SECTOR_BYTES,
     links: all('link'),
     serial: all('serial')[0],
     controller: all('controller'),

@@ -2,6 +2,7 @@ import type { DeploySettings } from '../../config/settings/deploy.ts';
 import type { Connection, RunOptions } from '../../connect/connection.ts';
 import { withLastLines } from '../../connect/lines.ts';
 import type { GuestDisk } from '../../driver/mounts.ts';
+import { RECORD_FILE, recordOf, type MinionFiles } from '../minion-files.ts';
 import type { MinionSetup } from '../../salt/minion-setup.ts';
 import { OUTPUT_LINES, programCode, programResult } from '../../salt/remote-program.ts';
 import type { ProgramResult } from '../../support/program.ts';
@@ -11,6 +12,7 @@ import { within } from '../../support/time.ts';
 import {
   describeCommand,
   type Delivery,
+  type ExecResult,
   type GuestOs,
   type MinionReport,
   type Mount,
@@ -20,6 +22,7 @@ import { PRESEED, uploadsOf } from '../payload.ts';
 import {
   cloudInitCode,
   deployCommand,
+  execCode,
   handOverCode,
   keygenCode,
   prepareCode,
@@ -27,7 +30,7 @@ import {
   WRAPPER,
   wrapperText,
 } from './commands.ts';
-import { disksIn, LIST_DISKS } from './disk-list.ts';
+import { disksIn, LIST_DISKS, RESCAN } from './disk-list.ts';
 import { installCode, stagedFiles } from './file-installer.ts';
 import {
   ENABLE_SERVICE,
@@ -40,7 +43,9 @@ import {
   saltOnHost,
   tryCode,
 } from './minion.ts';
+import { READ_MINION_FILES, reconfigureCode, recordCode } from './minion-files.ts';
 import { mountCode, REFUSAL } from './mount.ts';
+import { FILE_LINES, filesIn, MOST_BYTES } from './print-files.ts';
 
 /** Enough for the largest public key, and for any configuration that cloudctl wrote. */
 const LINES_READ = 5000;
@@ -77,8 +82,8 @@ export class Linux implements GuestOs {
     this.#hasAwaitedBoot = true;
   }
 
-  async listDisks(): Promise<GuestDisk[]> {
-    return disksIn(await this.#read(LIST_DISKS));
+  async listDisks(rescan: boolean): Promise<GuestDisk[]> {
+    return disksIn(await this.#read(rescan ? `${RESCAN}\n${LIST_DISKS}` : LIST_DISKS));
   }
 
   async mount(device: string, mount: Mount): Promise<void> {
@@ -129,6 +134,18 @@ export class Linux implements GuestOs {
     return (await this.#read(`${FIND_CONFIG}\ncat "$etc"/${quote(name)} 2>/dev/null || true`)).join('\n');
   }
 
+  async readMinionFiles(): Promise<MinionFiles> {
+    const files = filesIn(await this.#read(READ_MINION_FILES, FILE_LINES));
+    if (files.some(({ length }) => length > MOST_BYTES))
+      throw new CloudError("one of the minion's files is too large to read");
+    const [minion = '', grains = '', record = ''] = files.map(String);
+    return { minion, grains, [RECORD_FILE]: record };
+  }
+
+  async reconfigure(files: MinionFiles, forgetsMaster: boolean): Promise<void> {
+    await this.#run(reconfigureCode(files, forgetsMaster), 'it');
+  }
+
   async installFiles(): Promise<void> {
     await this.#run(installCode(this.#directory), 'the copy');
   }
@@ -144,7 +161,8 @@ export class Linux implements GuestOs {
       : '';
     const forgetMaster = delivery.forgetsMaster ? `(${INSPECT}\n${FORGET_MASTER}) >/dev/null || exit\n` : '';
     const enable = delivery.enablesService ? `${ENABLE_SERVICE}\n` : '';
-    await this.#run(preseed + forgetMaster + enable + this.#startCode(delivery), 'it');
+    const record = delivery.keys.minion ? `\n${recordCode(recordOf(delivery.payload.minion))}` : '';
+    await this.#run(preseed + forgetMaster + enable + this.#startCode(delivery) + record, 'it');
   }
 
   async inspectSalt(): Promise<SaltOnHost> {
@@ -157,6 +175,20 @@ export class Linux implements GuestOs {
 
   async runInline(command: string): Promise<void> {
     await this.#run(command, describeCommand(command));
+  }
+
+  async exec(command: string): Promise<ExecResult> {
+    const options = { seconds: this.#settings.deploy_timeout, limit: 'deploy_timeout', signal: this.#signal };
+    const { status, lines } = await this.#connection.run(execCode(command), {
+      ...options,
+      keep: FILE_LINES,
+      verbatim: true,
+    });
+    const streams = filesIn(lines);
+    const [stdout, stderr] = streams.map((bytes) => bytes.toString('utf8', 0, MOST_BYTES));
+    if (stdout === undefined || stderr === undefined)
+      throw new CloudError(withLastLines('its output cannot be read', lines));
+    return { retcode: status, stdout, stderr, isCutShort: streams.some(({ length }) => length > MOST_BYTES) };
   }
 
   async tryMinion(setup: MinionSetup, seconds: number): Promise<string | undefined> {
@@ -199,8 +231,8 @@ export class Linux implements GuestOs {
   }
 
   /** The output is not shown, and no secret is hidden in it: a short password can occur in a key by chance. */
-  #read(code: string): Promise<readonly string[]> {
-    return this.#run(code, 'it', { keep: LINES_READ, verbatim: true, onLine: undefined });
+  #read(code: string, keep: number = LINES_READ): Promise<readonly string[]> {
+    return this.#run(code, 'it', { keep, verbatim: true, onLine: undefined });
   }
 
   async #run(code: string, subject: string, options: Partial<RunOptions> = {}): Promise<readonly string[]> {

@@ -1,4 +1,4 @@
-// The shell code that formats a data disk if it is blank, and mounts it. Every refusal comes before the first change.
+// The shell code that formats a data disk if it is blank, and mounts it. Whatever makes it unsafe to touch the disk is found before the first change.
 import { quote } from '../../support/shell.ts';
 import type { Mount } from '../guest-os.ts';
 
@@ -104,10 +104,22 @@ if ! grep -qxF "$line" /etc/fstab; then
   [ ! -d /run/systemd/system ] || systemctl daemon-reload
 fi`;
 
-export function mountCode(device: string, { directory, filesystem, label, options }: Mount): string {
+/** Each of these does nothing if the file system fills its device. A partition is never moved or enlarged. */
+const GROW = `if [ "$device" != "/dev/$name" ]; then
+  tell "$device is a partition, so its file system keeps its size"
+elif findmnt -n -o OPTIONS --mountpoint "$directory" | grep -q '^rw'; then
+  case $type in
+    ext[34]) need resize2fs; complaint=$(resize2fs "$device" 2>&1);;
+    xfs) need xfs_growfs; complaint=$(xfs_growfs -d "$directory" 2>&1);;
+    btrfs) need btrfs; complaint=$(btrfs filesystem resize max "$directory" 2>&1);;
+    *) tell "$device has $type, so its file system keeps its size";;
+  esac || refuse "its file system cannot be grown: $(printf %s "$complaint" | tail -n 1)"
+fi`;
+
+export function mountCode(device: string, { directory, filesystem, label, options, grows }: Mount): string {
   const allOptions = new Set(['defaults', ...options.flatMap((text) => text.split(',')), 'nofail']);
   allOptions.delete('');
   const values = { device, directory, filesystem, label, options: [...allOptions].join() };
   const assignments = Object.entries(values).map(([name, value]) => `${name}=${quote(value)}`);
-  return [...assignments, SETUP, INSPECT, CHECK_PLACE, FORMAT, MOUNT].join('\n');
+  return [...assignments, SETUP, INSPECT, CHECK_PLACE, FORMAT, MOUNT, ...(grows ? [GROW] : [])].join('\n');
 }

@@ -47,6 +47,8 @@ export interface Fixture extends Configuration {
 
   /** For a driver with `drift`: other values for some of `vmSettings`. It must report each of them. */
   readonly driftedSettings?: Readonly<Record<string, unknown>>;
+  /** For a driver with `update`: other values for some of `vmSettings`, which it can all apply in place. */
+  readonly updatedSettings?: Readonly<Record<string, unknown>>;
   /** For a driver with `scopeOf` or `locate`: the settings that differ for another place. Nothing is created there. */
   readonly otherPlace?: Overrides;
   /** For a driver with `watch`: gives the machine of this name a new address, and returns that address. */
@@ -114,13 +116,13 @@ export class Harness {
   readonly fixture: Fixture;
   readonly cloud: Cloud<Settings>;
   readonly context: CreateContext & FindContext & DestroyContext<Settings>;
-  readonly #driver: Driver;
+  readonly driver: Driver;
   readonly #overrides: Overrides;
   readonly #site: Site;
   readonly #undos: Parameters<CreateContext['onUndo']>[1][] = [];
 
   constructor(driver: Driver, fixture: Fixture, overrides: Overrides = {}, site: Site = newSite()) {
-    this.#driver = driver;
+    this.driver = driver;
     this.#overrides = overrides;
     this.#site = site;
     this.fixture = fixture;
@@ -146,7 +148,7 @@ export class Harness {
 
   /** Another run at the same site. The driver is opened again, so it remembers nothing of this one. */
   anotherRun(overrides: Overrides = {}): Harness {
-    return new Harness(this.#driver, this.fixture, overrides, this.#site);
+    return new Harness(this.driver, this.fixture, overrides, this.#site);
   }
 
   request(name: string): VmRequest<Settings> {
@@ -170,7 +172,7 @@ export class Harness {
 
   /** What the core does for a node, given the machine that its listing showed, if any. */
   async createOrResume(name: string, listed: Machine | undefined): Promise<Machine> {
-    if (listed && !this.#driver.existingHosts) return this.#resume(listed);
+    if (listed && !this.driver.existingHosts) return this.#resume(listed);
     try {
       return await this.make(name);
     } catch (error) {
@@ -213,10 +215,10 @@ export class Harness {
     const { directory, store, clouds } = this.#site;
     const provider = { ...this.fixture.provider, ...this.#overrides.provider };
     const providerSettings = { ...this.fixture.providerSettings, ...this.#overrides.providerSettings };
-    const cloud = this.#driver.open({
+    const cloud = this.driver.open({
       alias: 'test',
       aliases: ['test'],
-      driverName: this.#driver.name,
+      driverName: this.driver.name,
       profiles: [],
       profileSettings: async () => [],
       isThisSite: async (site) => site === undefined,
@@ -228,7 +230,7 @@ export class Harness {
       store,
       directories: { cache: join(directory, 'cache'), besideKeys: join(directory, 'pki') },
       ...provider,
-      settings: provider.settings ?? parse(this.#driver.providerSettings, providerSettings),
+      settings: provider.settings ?? parse(this.driver.providerSettings, providerSettings),
     });
     clouds.add(cloud);
     return cloud;

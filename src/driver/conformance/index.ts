@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import type { Driver } from '../contract.ts';
 import { CAPABILITY_CASES } from './capabilities.ts';
+import { CHANGE_CASES } from './changes.ts';
 import { assertMark, Harness, type Cases, type Fixture } from './harness.ts';
 import { INTERRUPTION_CASES } from './interruptions.ts';
 
@@ -94,6 +95,8 @@ const BASIC_CASES: Cases = {
     const lasting = {
       hostKey: 'ssh-ed25519 SHA256:f AAAA',
       map: 'site.map',
+      mapId: 'm1',
+      protect: true,
       digests: { minion: 'd1', grains: 'd2' },
     };
     const remaining = ['minion', 'start_action'] as const;
@@ -101,8 +104,8 @@ const BASIC_CASES: Cases = {
     const marked = await cloud.mark(await run.make('web1'), mark, context);
     assertMark(await run.markOf('web1'), mark);
     await cloud.finish(marked, 'f1', context);
-    const { hostKey, map, digests } = (await run.markOf('web1')) ?? {};
-    return assert.deepEqual({ hostKey, map, digests }, lasting);
+    const { hostKey, map, mapId, protect, digests } = (await run.markOf('web1')) ?? {};
+    return assert.deepEqual({ hostKey, map, mapId, protect, digests }, lasting);
   },
 
   'sound settings meet no obstacle, asking makes nothing, and a new machine has not drifted': async (run) => {
@@ -150,7 +153,7 @@ const BASIC_CASES: Cases = {
 
 /** The cases to run on a driver. `prepare` is called for each that needs a cloud, and must give an empty one. */
 export function conformance(driver: Driver, prepare: () => Fixture | Promise<Fixture>): ConformanceCase[] {
-  const cases = { ...BASIC_CASES, ...CAPABILITY_CASES, ...INTERRUPTION_CASES };
+  const cases = { ...BASIC_CASES, ...CAPABILITY_CASES, ...CHANGE_CASES, ...INTERRUPTION_CASES };
   const onACloud = Object.entries(cases).map(([name, check]): ConformanceCase => ({
     name,
     run: async () => {

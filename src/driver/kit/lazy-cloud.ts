@@ -7,7 +7,10 @@ type Method =
 
 /** The part of a cloud that needs its SDK or its network code. */
 export type LoadedCloud<Settings, M extends Machine = Machine> = Required<Pick<Cloud<Settings, M>, Method>> &
-  Pick<Cloud<Settings, M>, 'attachedDisks' | 'close' | 'disks' | 'findParts' | 'removeParts'>;
+  Pick<
+    Cloud<Settings, M>,
+    'attachedDisks' | 'close' | 'disks' | 'findParts' | 'removeParts' | 'update' | 'precheckUpdates'
+  >;
 
 /** A cloud whose code is loaded by the first call that needs it. `loaded` gives that code to actions and functions. */
 export function lazyCloud<Settings, M extends Machine, More = unknown>(
@@ -27,6 +30,12 @@ export function lazyCloud<Settings, M extends Machine, More = unknown>(
     drift: async (machine, settings, context) => (await loaded(context)).drift(machine, settings, context),
     resume: async (machine, vm, context) => (await loaded(context)).resume(machine, vm, context),
     mark: async (machine, mark, context) => (await loaded(context)).mark(machine, mark, context),
+    async update(machine, vm, context) {
+      const cloud = await loaded(context);
+      return cloud.update ? cloud.update(machine, vm, context) : machine;
+    },
+    precheckUpdates: async (updates, context) =>
+      (await loaded(context)).precheckUpdates?.(updates, context) ?? [],
     attachedDisks: async (machine, settings, context) =>
       (await loaded(context)).attachedDisks?.(machine, settings, context) ?? [],
     disks: async (machine, settings, context) => (await loaded(context)).disks?.(machine, settings, context),

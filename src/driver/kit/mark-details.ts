@@ -3,7 +3,17 @@ import * as z from 'zod';
 import type { MarkDetails } from '../machine.ts';
 
 const tasks = z.array(
-  z.enum(['mount', 'script', 'inline_script', 'minion', 'sync_after_install', 'start_action']),
+  z.enum([
+    'update',
+    'mount',
+    'configure',
+    'script',
+    'inline_script',
+    'minion',
+    'sync_after_install',
+    'start_action',
+    'after_create',
+  ]),
 );
 
 /** For a driver that stores JSON. Given a whole mark, it picks out the details. */
@@ -13,16 +23,20 @@ export const markDetails: z.ZodType<MarkDetails> = z.object({
   destroying: z.boolean().optional(),
   hostKey: z.string().optional(),
   map: z.string().optional(),
+  mapId: z.string().optional(),
+  protect: z.boolean().optional(),
   digests: z.record(z.string(), z.string()).optional(),
 });
 
 /** The most important comes first, for a cloud that has no room for them all. */
 export const DETAIL_TAGS = {
+  protect: 'cloudctl-protect',
   destroying: 'cloudctl-destroying',
   remaining: 'cloudctl-remaining',
   undeployed: 'cloudctl-undeployed',
   hostKey: 'cloudctl-host-key',
   digests: 'cloudctl-digests',
+  mapId: 'cloudctl-map-id',
   map: 'cloudctl-map',
 } as const;
 
@@ -35,6 +49,8 @@ export function detailsToTags(details: MarkDetails): Record<string, string> {
     [DETAIL_TAGS.hostKey]: details.hostKey ?? '',
     [DETAIL_TAGS.digests]: digests.join(' '),
     [DETAIL_TAGS.map]: details.map ?? '',
+    [DETAIL_TAGS.mapId]: details.mapId ?? '',
+    [DETAIL_TAGS.protect]: String(details.protect ?? ''),
   };
   return Object.fromEntries(Object.entries(texts).filter(([, text]) => text !== ''));
 }
@@ -42,6 +58,7 @@ export function detailsToTags(details: MarkDetails): Record<string, string> {
 /** `textOf` gives the value of a tag. An empty one counts as absent. */
 export function detailsFromTags(textOf: (name: string) => string | undefined): MarkDetails {
   const digests = textOf(DETAIL_TAGS.digests)?.match(/\S+=\S+/g);
+  const protect = textOf(DETAIL_TAGS.protect);
   return {
     destroying: textOf(DETAIL_TAGS.destroying) ? true : undefined,
     remaining: tasks.safeParse(textOf(DETAIL_TAGS.remaining)?.split(' ')).data,
@@ -49,5 +66,7 @@ export function detailsFromTags(textOf: (name: string) => string | undefined): M
     hostKey: textOf(DETAIL_TAGS.hostKey) || undefined,
     digests: digests ? Object.fromEntries(digests.map((entry) => entry.split('='))) : undefined,
     map: textOf(DETAIL_TAGS.map) || undefined,
+    mapId: textOf(DETAIL_TAGS.mapId) || undefined,
+    protect: protect ? protect !== 'false' : undefined,
   };
 }

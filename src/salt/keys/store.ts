@@ -3,7 +3,9 @@ import type { VmSpec } from '../../config/spec.ts';
 import { CloudError } from '../../support/errors.ts';
 import { keyFingerprint } from '../../support/fingerprint.ts';
 import { ACCEPTED, type KeyBackend, type KeyDirectory } from './backend.ts';
-import { DestroyNotes } from './destroy-notes.ts';
+import { destroyNotesIn, type DestroyNote } from './destroy-notes.ts';
+import type { Notes } from './notes.ts';
+import { rollNotesIn, type RollNote } from './roll-notes.ts';
 
 /** A master looks at a key in these states before an accepted one, and so would turn the new minion away. */
 const OTHER_STATES = { minions_pre: 'pending', minions_rejected: 'rejected' };
@@ -40,12 +42,14 @@ function otherPathsOf(id: string): string[] {
 
 /** One master's minion keys. */
 export class KeyStore {
-  readonly destroyNotes: DestroyNotes;
+  readonly destroyNotes: Notes<DestroyNote>;
+  readonly rollNotes: Notes<RollNote>;
   readonly #backend: KeyBackend;
 
   constructor(backend: KeyBackend, besideKeys: KeyDirectory) {
     this.#backend = backend;
-    this.destroyNotes = new DestroyNotes(besideKeys);
+    this.destroyNotes = destroyNotesIn(besideKeys);
+    this.rollNotes = rollNotesIn(besideKeys);
   }
 
   placeOf(id: string): string {

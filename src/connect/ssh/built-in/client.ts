@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import ssh2, { type Client, type ClientChannel, type ClientErrorExtensions } from 'ssh2';
 import { messageOf } from '../../../support/errors.ts';
 import { abortable } from '../../../support/time.ts';
+import type { Terminal } from '../../terminal.ts';
 import { KEEPALIVE, TERMINAL, type Channel, type SshClient } from '../client.ts';
 import { channelFailure, connectionLost, NoCommonAlgorithm, SshError } from '../errors.ts';
 import { addressOf, type Hop } from '../hop.ts';
@@ -130,15 +131,35 @@ export class BuiltInClient implements SshClient {
   async exec(command: string, { tty }: { tty: boolean }): Promise<Channel> {
     const options = tty ? { pty: { ...TERMINAL, modes: { ECHO: 0 } } as const } : {};
     try {
-      return await this.#open((done) => this.#client.exec(command, options, done));
+      return channelOf(await this.#open((done) => this.#client.exec(command, options, done)));
     } catch (error) {
       if (!tty || !messageOf(error).includes('pseudo-terminal')) throw error;
       return this.exec(command, { tty: false });
     }
   }
 
-  forward(to: Hop): Promise<Channel> {
-    return this.#open((done) => this.#client.forwardOut('127.0.0.1', 0, to.host, to.port, done), to);
+  async shell({ input, output, errors, kind }: Terminal, signal: AbortSignal): Promise<number | undefined> {
+    const window = input.isTTY ? { term: kind, cols: output.columns, rows: output.rows } : false;
+    const stream = await this.#open((done) => this.#client.shell(window, done));
+    const { closed } = channelOf(stream);
+    const resize = (): void => stream.setWindow(output.rows, output.columns, 0, 0);
+    if (window) input.setRawMode(true);
+    output.on('resize', resize);
+    input.pipe(stream).pipe(output, { end: false });
+    stream.stderr.pipe(errors, { end: false });
+    try {
+      return await abortable(closed, signal);
+    } finally {
+      input.unpipe(stream);
+      output.off('resize', resize);
+      if (window) input.setRawMode(false);
+    }
+  }
+
+  async forward(to: Hop): Promise<Channel> {
+    return channelOf(
+      await this.#open((done) => this.#client.forwardOut('127.0.0.1', 0, to.host, to.port, done), to),
+    );
   }
 
   close(): void {
@@ -151,11 +172,11 @@ export class BuiltInClient implements SshClient {
   #open(
     request: (done: (error: Error | undefined, stream: ClientChannel) => void) => void,
     to?: Hop,
-  ): Promise<Channel> {
+  ): Promise<ClientChannel> {
     return new Promise((resolve, reject) => {
       if (!this.isOpen) throw this.lost();
       request((error, stream) => {
-        if (!error) return resolve(channelOf(stream));
+        if (!error) return resolve(stream);
         if (!this.isOpen) return reject(this.lost());
         const reason = error.message.replace(/^\(SSH\) Channel open failure: /, '');
         return reject(

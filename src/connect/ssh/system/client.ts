@@ -1,6 +1,7 @@
 // One ssh logs in and stays, as a control master. Each channel is a further ssh that goes through it.
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
@@ -12,6 +13,7 @@ import { unlessMissing } from '../../../support/files.ts';
 import { quote } from '../../../support/shell.ts';
 import { abortable } from '../../../support/time.ts';
 import { LineSplitter } from '../../lines.ts';
+import type { Terminal } from '../../terminal.ts';
 import { TERMINAL, type Channel, type SshClient } from '../client.ts';
 import { channelFailure, connectionLost, LoginRefused, SshError } from '../errors.ts';
 import { addressOf, type Hop, type LocalUser } from '../hop.ts';
@@ -112,6 +114,17 @@ export class SystemClient implements SshClient {
   exec(command: string, { tty }: { tty: boolean }): Promise<Channel> {
     const words = tty ? ['-tt', 'host', `${SET_TERMINAL}; ${command}`] : ['-T', 'host', command];
     return this.#oneSession(() => this.#open(words));
+  }
+
+  async shell({ input, output, errors, kind }: Terminal, signal: AbortSignal): Promise<number | undefined> {
+    const words = channelWords(this.#files, ['host'], 'ERROR');
+    const ssh = spawn('ssh', words, {
+      env: { ...this.#env, TERM: kind },
+      stdio: [input, output, errors],
+      signal,
+    });
+    await once(ssh, 'close');
+    return ssh.exitCode ?? undefined;
   }
 
   forward(to: Hop): Promise<Channel> {

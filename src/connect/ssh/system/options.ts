@@ -83,7 +83,7 @@ export function loginWords(hop: Hop, trust: Trust, files: Files): string[] {
 }
 
 /** The words of an ssh that opens one more channel. If that is refused, it must not log in by itself. */
-export function channelWords(files: Files, words: readonly string[]): string[] {
-  const options = [pathOption('ControlPath', files.control), 'ProxyCommand=false', 'LogLevel=DEBUG1'];
+export function channelWords(files: Files, words: readonly string[], logLevel: string = 'DEBUG1'): string[] {
+  const options = [pathOption('ControlPath', files.control), 'ProxyCommand=false', `LogLevel=${logLevel}`];
   return ['-F', '/dev/null', '-e', 'none', ...options.flatMap((option) => ['-o', option]), ...words];
 }

@@ -1,0 +1,82 @@
+// `--hard` and `--prune`: the VMs that a map does not name.
+import { emptyPlacesIn } from '../config/empty-places.ts';
+import { COMMAND_LINE } from '../config/files.ts';
+import { emptyText } from '../config/schema/roles.ts';
+import type { VmSpec } from '../config/spec.ts';
+import { withDisks } from '../discover/disks.ts';
+import { gatherEvidence } from '../discover/evidence.ts';
+import { checkSpecs } from '../discover/existing-vms.ts';
+import { isProtected, PROTECTED } from '../discover/protection.ts';
+import type { Listing } from '../discover/providers.ts';
+import type { Selection } from '../discover/selection.ts';
+import { checkDirectories } from '../master/key-stores.ts';
+import type { Destroy } from '../plan/changes.ts';
+import { changesOfUnmapped, unmappedVms, type Spared } from '../plan/destroy.ts';
+import type { KeyStore } from '../salt/keys/store.ts';
+import type { Run } from './run.ts';
+
+export type Removal = '--hard' | '--prune';
+
+/** Reports what makes it unsafe to destroy by what this map leaves out. */
+export function checkRemoval(
+  { config, directories, isPreview }: Run,
+  flag: Removal,
+  { gaps, selected }: Selection,
+  { areNamed, mapId }: { readonly areNamed: boolean; readonly mapId: string | undefined },
+): void {
+  const { diagnostics } = config;
+  if (areNamed) diagnostics.error(COMMAND_LINE, `${flag} works only on a whole map, without names`);
+  if (flag === '--hard' && !config.settings.enable_hard_maps)
+    diagnostics.error(
+      COMMAND_LINE,
+      '--hard destroys the VMs that a map does not name, so it needs enable_hard_maps: True in the main configuration',
+    );
+  if (flag === '--prune' && mapId === undefined && !config.files.failed)
+    diagnostics.error(
+      COMMAND_LINE,
+      'a map from a pipe has no path to know its VMs by, so --prune needs --map-id',
+    );
+  checkDirectories(config, directories, isPreview);
+  for (const { place, message } of gaps)
+    diagnostics.error(
+      place,
+      `${flag} would destroy the VMs of any nodes that are missing here, so it has stopped: ${message}`,
+    );
+  const outcome = 'so --hard has stopped: it could destroy VMs in places that the map does not mean';
+  for (const { merged, provider } of flag === '--hard' ? selected : [])
+    for (const { name, value } of emptyPlacesIn(merged, provider.driver, config))
+      diagnostics.error(value, emptyText(name, value, outcome));
+}
+
+/** Works out which VMs are destroyed, and names those that are spared. A preview lists them itself. */
+export async function planRemoval(
+  run: Run,
+  flag: Removal,
+  nodes: readonly VmSpec[],
+  {
+    listing: { vms, listed },
+    stores,
+    mapId,
+  }: { readonly listing: Listing; readonly stores: readonly KeyStore[]; readonly mapId: string | undefined },
+): Promise<{ victims: readonly Destroy[]; spared: Spared[] }> {
+  const maker = flag === '--prune' ? mapId : undefined;
+  const unmapped = unmappedVms(
+    nodes,
+    flag === '--prune' ? run.providers.distinct(vms) : vms,
+    run.providers.locatorOf,
+    maker,
+  );
+  const evidence = await gatherEvidence(run, unmapped, { stores, seen: vms, listed, nodes });
+  const { victims: own, spared } = changesOfUnmapped(unmapped, evidence, maker);
+  await checkSpecs(
+    run.specs,
+    own.map(({ target }) => target),
+  );
+  const victims: Destroy[] = [];
+  for (const change of own)
+    if (isProtected(run.specs, change.target)) spared.push({ ...change.target, reason: PROTECTED });
+    else victims.push(change);
+  for (const { machine, reason } of run.isPreview ? [] : spared)
+    run.progress.log('warning', `spared by ${flag}: ${reason}`, machine.name);
+  return { victims: await withDisks(run, victims), spared };
+}

@@ -1,0 +1,115 @@
+// An update changes only what cloudctl wrote in a minion's files. To know what that is, a record stands beside them.
+import { createHash } from 'node:crypto';
+import * as z from 'zod';
+import { entriesOf, isList, isMapping, type Data, type Mapping, type Scalar } from '../support/data.ts';
+import { CloudError, messageOf } from '../support/errors.ts';
+import { RecordFormat } from '../support/record-format.ts';
+import { readYaml } from '../yaml/read.ts';
+import { placeText, toData, YamlError } from '../yaml/tree.ts';
+import { writeYaml } from '../yaml/write.ts';
+import type { MinionConfig } from '../salt/minion-config.ts';
+import { canonical } from '../salt/minion-digests.ts';
+
+export const RECORD_FILE = 'cloudctl-written.json';
+
+/** The text of each file in the minion's configuration directory, by name. One that is missing is empty. */
+export type MinionFiles = Readonly<Record<'minion' | 'grains' | typeof RECORD_FILE, string>>;
+
+/** A digest of each single value and each item of a list, with the keys that lead to it. How they are made is a stored format. */
+const RECORD = new RecordFormat(1, z.object({ written: z.array(z.string()) }));
+
+type Path = readonly Scalar[];
+
+function digestOf(path: Path, value: Data): string {
+  return createHash('sha256')
+    .update(canonical([path, value]))
+    .digest('hex')
+    .slice(0, 16);
+}
+
+function digestsIn(data: Data, path: Path): string[] {
+  if (isMapping(data)) {
+    const inner = entriesOf(data).flatMap(([key, value]) => digestsIn(value, [...path, key]));
+    return [digestOf(path, {}), ...inner];
+  }
+  return isList(data)
+    ? [digestOf(path, []), ...data.map((item) => digestOf(path, [item]))]
+    : [digestOf(path, data)];
+}
+
+/** What is left of a value without all that was written, or `undefined` if nothing is. */
+function withoutWritten(data: Data, path: Path, written: ReadonlySet<string>): Data | undefined {
+  if (isMapping(data)) {
+    const rest = entriesOf(data).flatMap(([key, value]) => {
+      const left = withoutWritten(value, [...path, key], written);
+      return left === undefined ? [] : [[key, left] as const];
+    });
+    return rest.length === 0 && written.has(digestOf(path, {})) ? undefined : new Map(rest);
+  }
+  if (!isList(data)) return written.has(digestOf(path, data)) ? undefined : data;
+  const rest = data.filter((item) => !written.has(digestOf(path, [item])));
+  return rest.length === 0 && written.has(digestOf(path, [])) ? undefined : rest;
+}
+
+/** `wanted`, with what others have added. Without a record, an item of a list may be one that the settings have dropped. */
+function merged(wanted: Data, others: Data | undefined, keepsItems: boolean): Data {
+  if (isList(wanted) && isList(others) && keepsItems) {
+    const known = new Set(wanted.map(canonical));
+    return [...wanted, ...others.filter((item) => !known.has(canonical(item)))];
+  }
+  if (!isMapping(wanted) || !isMapping(others)) return wanted;
+  const all = new Map(entriesOf(others));
+  for (const [key, value] of entriesOf(wanted)) all.set(key, merged(value, all.get(key), keepsItems));
+  return all;
+}
+
+/** A file that cannot be read is not overwritten, since what it holds would be lost. */
+function settingsIn(name: string, text: string): Mapping {
+  try {
+    const data = toData(readYaml(name, text));
+    return isMapping(data) ? data : {};
+  } catch (error) {
+    if (!(error instanceof YamlError)) throw error;
+    throw new CloudError(
+      `the host's file cannot be read, so nothing is written: ${placeText(error.place)}: ${error.message}`,
+    );
+  }
+}
+
+function writtenIn(text: string): Set<string> | undefined {
+  try {
+    return text === '' ? undefined : new Set(RECORD.parse(text).written);
+  } catch (error) {
+    throw new CloudError(
+      `cannot read the host's ${RECORD_FILE}: ${messageOf(error)}; delete it to go on without it`,
+    );
+  }
+}
+
+export function recordOf({ config, grains }: MinionConfig): string {
+  return RECORD.textOf({ written: [...digestsIn(config, ['minion']), ...digestsIn(grains, ['grains'])] });
+}
+
+/** The host's files, with these settings in place of those that cloudctl wrote before. `unexplained` is what stays for want of a record. */
+export function updatedFiles(
+  present: MinionFiles,
+  minion: MinionConfig,
+): { files: MinionFiles; unexplained: string[] } {
+  const written = writtenIn(present[RECORD_FILE]);
+  const unexplained: string[] = [];
+  const update = (name: 'minion' | 'grains', wanted: MinionConfig['config']): string => {
+    const settings = settingsIn(name, present[name]);
+    const unwanted = entriesOf(settings).filter(([key]) => !wanted.has(key));
+    if (!written) unexplained.push(...unwanted.map(([key]) => `${name}.${String(key)}`));
+    const others = withoutWritten(settings, [name], written ?? new Set());
+    const result = merged(wanted, others, written !== undefined);
+    // A file that needs no change keeps its comments.
+    return canonical(result) === canonical(settings) ? present[name] : writeYaml(result);
+  };
+  const files = {
+    minion: update('minion', minion.config),
+    grains: update('grains', minion.grains),
+    [RECORD_FILE]: recordOf(minion),
+  };
+  return { files, unexplained };
+}

@@ -1,0 +1,64 @@
+// The steps that only an update has. steps.ts gives their order.
+import { remembersOtherMaster } from '../deploy/host-settings.ts';
+import { isUpdating } from '../plan/tasks.ts';
+import { digestsOf } from '../salt/minion-digests.ts';
+import { updatedFiles } from '../deploy/minion-files.ts';
+import { CloudError } from '../support/errors.ts';
+import { keyFingerprint } from '../support/fingerprint.ts';
+import { few } from '../support/text.ts';
+import { acrossReboots } from './host-login.ts';
+import { markDigests, markUpdate } from './progress-mark.ts';
+import type { Step } from './run-steps.ts';
+import type { VmState } from './state.ts';
+
+const UPDATE = { event: 'update', label: 'update' } as const;
+const CONFIGURE = { event: 'configure', label: 'configuring its minion' } as const;
+
+export const beginUpdate: Step<VmState> = { ...UPDATE, run: markUpdate };
+
+export const updateVm: Step<VmState> = {
+  ...UPDATE,
+  when: ({ change }) => change.update?.inCloud === true,
+  async run(vm) {
+    const context = { ...vm.createContext, mustRun: isUpdating(vm.mark) };
+    vm.machine = (await vm.cloud.update?.(vm.machine, vm.job.request, context)) ?? vm.machine;
+  },
+};
+
+/** As after a script, a host that has no minion leaves nothing to wait for. */
+export const lookForMinion: Step<VmState> = {
+  ...CONFIGURE,
+  label: 'looking at its minion',
+  quiet: true,
+  when: (vm) => vm.isLoggedIn && (vm.isDue('configure') || vm.isDue('minion')),
+  async run(vm) {
+    vm.saltBefore = await acrossReboots(vm, (os) => os.inspectSalt());
+    if (vm.saltBefore.hasMinionProgram) return;
+    vm.context.log('info', 'the host has no salt-minion, so there is no minion to check');
+    vm.remaining = vm.remaining.filter((task) => task !== 'minion');
+  },
+};
+
+/** It keeps the key, and whatever somebody else has put in the minion's files. */
+export const configureMinion: Step<VmState> = {
+  ...CONFIGURE,
+  async run(vm) {
+    const { spec, os, payload, saltBefore: salt } = vm;
+    const accepted = await vm.job.keys.publicKeyOf(spec);
+    if (accepted === undefined) throw new CloudError(`no key of '${spec.minion.id}' is accepted`);
+    if (!salt.hasMinionConfig && !salt.hasMinionProgram)
+      throw new CloudError('the host has no minion to configure; -a bootstrap installs one');
+    if (salt.minionKey !== undefined && keyFingerprint(salt.minionKey) !== keyFingerprint(accepted))
+      throw new CloudError(
+        'the host has another key than the one that the master accepted, so it is left as it is',
+      );
+    const { files, unexplained } = updatedFiles(await os.readMinionFiles(), payload.minion);
+    if (unexplained.length > 0)
+      vm.context.log(
+        'warning',
+        `nothing records who wrote these, so they stay on the host: ${few(unexplained)}`,
+      );
+    await os.reconfigure(files, await remembersOtherMaster(os, salt, payload.minion, vm.masterKey));
+    await markDigests(vm, digestsOf(payload.minion, accepted));
+  },
+};
