@@ -41,6 +41,8 @@ export const CAPABILITY_CASES: Cases = {
     const drift = await cloud.drift(await makeAndList(run), settings, context);
     for (const { setting, configured, actual } of drift)
       assert.notEqual(configured, actual, `drift gives the same value twice for ${setting}`);
+    if (drift.some(({ fix }) => fix === 'update' || fix === 'restart'))
+      required(fixture.updatedSettings, 'updatedSettings', 'update');
     const reported = drift.map(({ setting }) => setting);
     return assert.deepEqual(
       reported.toSorted(),

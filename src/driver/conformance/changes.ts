@@ -1,7 +1,7 @@
 // The cases for a driver that updates or replaces machines.
 import assert from 'node:assert/strict';
 import type { Machine } from '../machine.ts';
-import { assertMark, required, type Cases, type Harness } from './harness.ts';
+import { assertMark, type Cases, type Harness } from './harness.ts';
 
 async function makeFinished(run: Harness): Promise<Machine> {
   await run.cloud.finish(await run.make('web1'), 'f1', run.context);
@@ -19,8 +19,8 @@ export const CHANGE_CASES: Cases = {
     run,
   ) => {
     const { fixture } = run;
-    if (!run.cloud.update) return 'skipped';
-    const overrides = { vmSettings: required(fixture.updatedSettings, 'updatedSettings', 'update') };
+    if (!fixture.updatedSettings) return 'skipped';
+    const overrides = { vmSettings: fixture.updatedSettings };
     const before = await makeFinished(run);
     const driftIn = async (other: Harness): Promise<(string | undefined)[]> => {
       const drift = await other.cloud.drift?.(await findOne(other), other.context.settings, other.context);
