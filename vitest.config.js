@@ -49,7 +49,7 @@ export default defineConfig({
         test: {
           name: 'system-ssh',
           include: [
-            'test/lab/ssh/{bootstrap,gateways,host-safety,keygen,login,masters,secrets}.test.ts',
+            'test/lab/ssh/{bootstrap,gateways,host-safety,keygen,login,masters,secrets,shells}.test.ts',
             ...(IS_SHORT ? [] : ['test/lab/ssh/{failures,refusals}.test.ts']),
           ],
           maxWorkers: LAB_WORKERS,

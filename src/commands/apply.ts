@@ -14,7 +14,15 @@ import { KeyRemoval } from '../master/key-removal.ts';
 import type { MinionKeys } from '../master/minion-keys.ts';
 import { changesToApply, type NodeChange } from '../plan/apply.ts';
 import { mapOf } from '../plan/bootstrap-again.ts';
-import { alreadyExists, blockedNames, blockedNode, isBuild, tidying, type Change } from '../plan/changes.ts';
+import {
+  alreadyExists,
+  blockedNames,
+  blockedNode,
+  isBuild,
+  tidying,
+  type Change,
+  type Removal,
+} from '../plan/changes.ts';
 import { unmappedVms } from '../plan/destroy.ts';
 import { remedyFor } from '../plan/drift.ts';
 import { byName, isNodesVm } from '../plan/listed-vms.ts';
@@ -29,7 +37,7 @@ import { prepare } from './prepare.ts';
 import { resultByName, type PreparedPlan } from './prepared-plan.ts';
 import { batchSizeOf, planRoll, type RollRequest } from './roll.ts';
 import type { Run } from './run.ts';
-import { checkRemoval, planRemoval, type Removal } from './unmapped.ts';
+import { checkRemoval, planRemoval } from './unmapped.ts';
 
 interface ProfileOptions {
   readonly profile: string;

@@ -10,12 +10,10 @@ import { isProtected, PROTECTED } from '../discover/protection.ts';
 import type { Listing } from '../discover/providers.ts';
 import type { Selection } from '../discover/selection.ts';
 import { checkDirectories } from '../master/key-stores.ts';
-import type { Destroy } from '../plan/changes.ts';
+import type { Destroy, Removal } from '../plan/changes.ts';
 import { changesOfUnmapped, unmappedVms, type Spared } from '../plan/destroy.ts';
 import type { KeyStore } from '../salt/keys/store.ts';
 import type { Run } from './run.ts';
-
-export type Removal = '--hard' | '--prune';
 
 /** Reports what makes it unsafe to destroy by what this map leaves out. */
 export function checkRemoval(

@@ -8,10 +8,11 @@ import {
   type Blocked,
   type Build,
   type Change,
+  type Destroy,
   type Keep,
 } from '../plan/changes.ts';
 import { driftText } from '../driver/drift-text.ts';
-import { NOT_AFTER_ERROR } from '../plan/public-plan.ts';
+import { notAfterError } from '../plan/public-plan.ts';
 import { isRolled, takesDown } from '../plan/roll.ts';
 import { ALREADY_RUNNING, EXISTS_STOPPED, merged, NOT_STARTED, type VmOutcome } from '../progress/outcome.ts';
 import type { Progress } from '../progress/progress.ts';
@@ -55,6 +56,10 @@ function outcomeAtStart(progress: Progress, change: Change, halting: Blocked | u
         isUntouched: true,
       }
     : NOT_STARTED;
+}
+
+function isUnmapped(change: Change): change is Destroy {
+  return change.kind === 'destroy' && change.removedBy !== undefined;
 }
 
 function whySkipped(change: Change, blocker: Change): string {
@@ -158,9 +163,11 @@ export async function applyChanges(
     });
   };
 
-  const last = new Set(changes.filter((change) => change.kind === 'destroy' && change.isLast));
+  const last = changes.filter(isUnmapped);
   const rolled = changes.filter(takesDown);
-  const first = changes.filter((change) => change.kind !== 'keep' && !last.has(change) && !takesDown(change));
+  const first = changes.filter(
+    (change) => change.kind !== 'keep' && !isUnmapped(change) && !takesDown(change),
+  );
   const hasSucceeded = (change: Change): boolean => outcomes.get(change)?.ok === true;
   if (halting) progress.log('error', 'Nothing was changed.');
   else await schedule(first);
@@ -170,10 +177,10 @@ export async function applyChanges(
   if (first.every((change) => hasSucceeded(change) || (change.kind === 'blocked' && change.isRefused)))
     await schedule(rolled, Infinity);
 
-  if ([...first, ...rolled].every(hasSucceeded)) await schedule([...last]);
-  const why = progress.signal.aborted ? 'interrupted' : NOT_AFTER_ERROR;
-  for (const change of last)
-    if (outcomes.get(change) === NOT_STARTED)
-      outcomes.set(change, progress.failure(change.name, `not destroyed: ${why}`));
+  if ([...first, ...rolled].every(hasSucceeded)) await schedule(last);
+  for (const change of last.filter((one) => outcomes.get(one) === NOT_STARTED)) {
+    const why = progress.signal.aborted ? 'interrupted' : notAfterError(change);
+    outcomes.set(change, progress.failure(change.name, `not destroyed: ${why}`));
+  }
   return withRollStates(progress, outcomes);
 }

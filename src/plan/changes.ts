@@ -85,6 +85,8 @@ export interface Keep extends Common, Differences {
   readonly isReplaced?: boolean;
 }
 
+export type Removal = '--hard' | '--prune';
+
 export interface Destroy extends Common {
   readonly kind: 'destroy';
   readonly target: Target;
@@ -93,8 +95,8 @@ export interface Destroy extends Common {
   readonly leftovers?: Leftovers | undefined;
   /** It holds its own key, and cannot be asked to remove that once it is shut down. */
   readonly keyGoesFirst?: boolean;
-  /** As with `--hard`: it waits for all other kinds of change, and happens only if they all succeed. */
-  readonly isLast?: boolean;
+  /** Its map does not name it. It waits for all other kinds of change, and happens only if they all succeed. */
+  readonly removedBy?: Removal;
   /** The nodes of its map that require it, and are not destroyed. */
   readonly requiredBy?: readonly string[];
   /** Present if somebody is to see the plan, and its driver can tell. */

@@ -88,7 +88,7 @@ export function changesOfUnmapped(
   for (const vm of unmapped) {
     const owner = ownerOf(vm, evidence);
     if (owner.isThisSite || isFailedNode(vm, mapId, evidence))
-      victims.push({ ...destroying(vm, evidence), isLast: true });
+      victims.push({ ...destroying(vm, evidence), removedBy: mapId === undefined ? '--hard' : '--prune' });
     else spared.push({ ...vm, reason: owner.reason });
   }
   return { victims, spared };

@@ -1,7 +1,7 @@
 // A plan as people and programs are shown it.
 import type { Disks, Drift } from '../driver/contract.ts';
 import type { Task } from '../driver/machine.ts';
-import { haltsRun, isBuild, type Build, type Change, type Leftovers } from './changes.ts';
+import { haltsRun, isBuild, type Build, type Change, type Destroy, type Leftovers } from './changes.ts';
 import type { Spared } from './destroy.ts';
 import type { ListedVm } from './listed-vms.ts';
 import { restarts, takesDown } from './roll.ts';
@@ -80,9 +80,11 @@ const NOTHING_DONE = {
   batch: undefined,
 };
 
-export const NOT_AFTER_ERROR = '--hard and --prune destroy nothing after an error';
-
 export const REPLACED_EARLIER = 'an earlier run of this command, which did not finish, has replaced it';
+
+export function notAfterError({ removedBy }: Destroy): string {
+  return `${removedBy} destroys nothing after an error`;
+}
 
 export function hasWork({ totals }: Plan): boolean {
   return totals.create + totals.finish + totals.update + totals.replace + totals.destroy + totals.exec > 0;
@@ -168,7 +170,7 @@ function reasonToSkip(
 ): string | undefined {
   const blocker = change.after.find((name) => blocked.has(name));
   if (change.kind === 'destroy') {
-    if (change.isLast && blocked.size > 0) return NOT_AFTER_ERROR;
+    if (change.removedBy && blocked.size > 0) return notAfterError(change);
     return change.refusal ?? (blocker && `${blocker} requires it, and is not destroyed`);
   }
   if (takesDown(change) && down !== undefined) return `the roll does not start while ${down} is blocked`;

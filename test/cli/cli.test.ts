@@ -33,7 +33,10 @@ test.each([
   ['--password=hunter2', "unknown option '--password'"],
   ['-p', "option '-p, --profile <PROFILE>' argument missing"],
   ['-p box', '--profile needs the name of at least one VM'],
-  ['-p box web1 size=big', "only --action, --function and --bootstrap take arguments such as 'size='"],
+  [
+    '-d web1 size=big',
+    "only --action, --function, --bootstrap and a create with --profile take arguments such as 'size='",
+  ],
   ['-d', '--destroy needs the names of VMs, or a map'],
   ['-Q -F', '--query and --full-query cannot be used together'],
   ['--list-providers x', '--list-providers takes no arguments'],

@@ -61,8 +61,9 @@ test.each([
 
 describe('an abbreviation', () => {
   test.each([
-    ['--replace a', '--replace-key'],
-    ['--r', '--replace-key'],
+    ['--replace- a', '--replace-key'],
+    ['--pru', '--prune'],
+    ['--exe true', '--exec'],
     ['--no-pre', '--no-precheck'],
     ['--on destroy', '--on-failure'],
     ['--on-fail=destroy', '--on-failure'],

@@ -24,7 +24,7 @@ test('a plan is in dependency order, changes nothing, and is what the run then d
   expect([plan.code, steps(plan), plan.json.totals]).toEqual([
     0,
     ['finish half', 'keep old', 'create db half', 'create web db', 'destroy stray'],
-    { create: 2, finish: 1, keep: 1, destroy: 1, blocked: 0 },
+    { create: 2, finish: 1, update: 0, replace: 0, keep: 1, destroy: 1, exec: 0, blocked: 0 },
   ]);
   expect(plan.json.steps[1].drift).toEqual([{ setting: 'image', configured: 'debian', actual: 'centos' }]);
   expect([cloud.calls.filter((call) => CHANGES.test(call)), readdirSync(site.dir)]).toEqual([[], before]);

@@ -69,7 +69,7 @@ describe('mounting', () => {
 
 test('a mount that failed is tried again also with deploy: False', () => {
   const driver = { dataDisks: () => [{ mount: '/data' }] };
-  const spec = { provider: { driver }, settings: { deploy: false, inline_script: [] } };
+  const spec = { provider: { driver }, settings: { deploy: false, inline_script: [], after_create: [] } };
   expect(tasksLeft(spec, { unfinished: true, undeployed: true, remaining: ['mount'] })).toEqual(['mount']);
 });
 

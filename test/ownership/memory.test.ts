@@ -40,7 +40,7 @@ describe('--hard', () => {
     cloud.add('strange', { mark: { profile: 'big', unfinished: true } });
 
     expect((await site.call('-m site.map --hard --plan --out nested')).stdout).toContain(
-      "Spared, since nothing shows them to be this site's:\n  theirs: the key that it was given is not accepted here",
+      'Spared:\n  theirs: the key that it was given is not accepted here',
     );
     await site.call('-m site.map --hard -y');
     expect({ vms: cloud.names, keys: site.accepted }).toEqual({

@@ -4,8 +4,7 @@ import { MemoryCloud } from './memory-cloud.ts';
 import { Site } from './site.ts';
 
 /** A site with provider `sky` on a cloud in memory, and profile `vm`, which does not deploy. */
-export function cloudSite(files = {}) {
-  const cloud = new MemoryCloud();
+export function cloudSite(files = {}, cloud = new MemoryCloud()) {
   const site = new Site({
     'cloud.conf.d/10-tests.conf': { output: 'json' },
     'cloud.providers': { sky: { driver: 'memory' } },
@@ -26,8 +25,8 @@ while [ -e "hold-$id" ]; do echo holding; sleep 0.1; done
 `;
 
 /** The same, with a loopback SSH host behind every VM, and a profile `vm` that deploys to it. */
-export async function deployingSite(profile = {}, files = {}) {
-  const { cloud, site } = cloudSite({ 'cloud.deploy.d/keep.sh': KEEP_UPLOAD, ...files });
+export async function deployingSite(profile = {}, files = {}, cloud = new MemoryCloud()) {
+  const { site } = cloudSite({ 'cloud.deploy.d/keep.sh': KEEP_UPLOAD, ...files }, cloud);
   const loginKey = makeLoginKey(site.path('login_key'));
   const host = await startHost(site.path('host'), loginKey);
   onTestFinished(() => host.stop());

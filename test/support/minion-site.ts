@@ -14,6 +14,7 @@ while [ -e ~/hold ]; do echo holding; sleep 0.1; done
 keep=-n; case " $* " in *' -F '*) keep=-f;; esac
 mkdir -p ~/etc/pki/minion
 cp $keep "$2/minion" ~/etc/; cp $keep "$2"/minion.p* ~/etc/pki/minion/
+[ ! -e "$2/grains" ] || cp $keep "$2/grains" ~/etc/
 touch ~/running; cp ~/bin/service ~/bin/salt-minion
 `;
 
@@ -36,6 +37,7 @@ case $1 in
   enable) rm ~/disabled;;
   disable) touch ~/disabled;;
   stop) rm ~/running;;
+  restart) echo restart >>~/runs; touch ~/running;;
 esac
 `;
 
@@ -73,10 +75,11 @@ function equip(host, site) {
  * A site whose map has the node `web1`, and whose script leaves a stand-in minion on a loopback host. With `saltify`, it runs
  * through bin/cloudctl. `edit` changes the profile, and `anotherHost` starts a further host.
  */
-export async function minionSite(profile = {}, { saltify = false, files = {} } = {}) {
+export async function minionSite(profile = {}, { saltify = false, files = {}, cloud = undefined } = {}) {
   const made = await deployingSite(
     {},
     { 'cloud.deploy.d/keep.sh': INSTALL_MINION, 'site.map': { vm: ['web1'] }, ...files },
+    cloud,
   );
   const { site, loginKey } = made;
   const host = equip(made.host, site);

@@ -159,6 +159,7 @@ export class Site {
       home: this.dir,
       username: 'tester',
       stdin: () => Readable.from([stdin]),
+      terminal: () => undefined,
       stdout: { isTTY: tty, write: (text) => (stdout += text) },
       stderr: {
         isTTY: tty,

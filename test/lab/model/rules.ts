@@ -1,24 +1,22 @@
 // What must hold after each step, and at each exit. The rules about tasks are checked as they run, in guest.ts.
 import { isDeepStrictEqual } from 'node:util';
 import { keyFingerprint } from 'cloudctl/driver';
+import { faultsOfRoll, has, isRoll, mayBeRefused, mayReplace, selectedBy } from './change-rules.ts';
 import { MASTER } from './guest.ts';
 
 function broken(subject, rules) {
   return Object.keys(rules).flatMap((fault) => (rules[fault] ? `${subject} ${fault}` : []));
 }
 
-function namesOf({ nodes }, { typed }) {
-  return typed === undefined ? Object.keys(nodes) : [typed];
-}
-
 /** An apply may take back a VM that it has just made, unless that has become a working minion. */
-export function mayRemove(run, { maker, vm, recorded }) {
-  const { world, plan } = run;
+export function mayRemove(run, guest) {
+  const { maker, vm, recorded, isProtected, logins } = guest;
   if (!maker) return false;
-  if (plan.command === 'destroy') return namesOf(world, plan).includes(vm.name);
-  return (
-    (maker === run && !recorded.has('minion')) || (plan.flags.includes('--hard') && !world.nodes[vm.name])
-  );
+  // Only a create that has failed takes back a protected VM.
+  if (isProtected) return maker === run && logins === 0;
+  if (run.plan.command === 'destroy') return selectedBy(run).includes(vm.name);
+  const isUnmapped = (has(run, '--hard') || has(run, '--prune')) && !run.world.nodes[vm.name];
+  return (maker === run && !recorded.has('minion')) || isUnmapped || mayReplace(run, guest);
 }
 
 /**
@@ -65,7 +63,10 @@ function differencesFromNode(world, run, name) {
   const [guest] = world.ownGuests(name);
   if (!guest) return [`${name} does not exist`];
   if (run.plan.flags.includes('--no-deploy')) return [];
-  const textOf = (setting) => (setting === 'image' ? 'drift: image is' : `drift: the setting ${setting} has`);
+  const textOf = (setting) =>
+    ['minion.master', 'grains'].includes(setting)
+      ? `drift: the setting ${setting} has`
+      : `drift: ${setting} is`;
   const unprinted = guest.differences.filter((setting) => !wasPrinted(run, name, textOf(setting)));
   return [
     ...broken(name, { 'does not answer': !guest.answers, 'is marked unfinished': guest.vm.mark.unfinished }),
@@ -80,15 +81,20 @@ function isHopeless(world, name) {
   return guest?.vm.mark.destroying || (world.nodes[name].master !== MASTER && !guest?.recorded.has('minion'));
 }
 
-function faultsOfApply(world, run, rival) {
+function faultsOfApply(world, run, rival, before) {
   const { code } = run.result;
-  const names = Object.keys(world.nodes);
+  const names = selectedBy(run);
   if (code !== 0) {
     if (run.wasHit || rival) return [];
-    const possible = names.filter((name) => !isHopeless(world, name));
+    const possible = names.filter(
+      (name) => !isHopeless(world, name) && !mayBeRefused(run, world.ownGuests(name)[0]),
+    );
+    const hasStranger = run.plan.names?.some((name) => !world.nodes[name]);
+    // A roll stops at its first failure, and so does the taking up of one.
+    const hasStopped = isRoll(run) || world.guests.some(({ maker, isUpdating }) => maker && isUpdating);
     return [
-      ...broken('a run with no fault', { failed: possible.length === names.length }),
-      ...possible.flatMap((name) => differencesFromNode(world, run, name)),
+      ...broken('a run with no fault', { failed: possible.length === names.length && !hasStranger }),
+      ...(hasStopped ? [] : possible).flatMap((name) => differencesFromNode(world, run, name)),
     ];
   }
   const isTakenAway = (name) =>
@@ -97,6 +103,13 @@ function faultsOfApply(world, run, rival) {
   const unmapped = world.guests.filter(({ maker, vm }) => maker && !world.nodes[vm.name]);
   return [
     ...names.filter((name) => !isTakenAway(name)).flatMap((name) => differencesFromNode(world, run, name)),
+    ...faultsOfRoll(world, run, before),
+    ...(has(run, '--prune') ? unmapped : []).flatMap(({ vm: { name }, isProtected }) =>
+      broken(name, {
+        'was not pruned': !isProtected,
+        'was spared without a word': !wasPrinted(run, name, 'spared by --prune'),
+      }),
+    ),
     ...(run.plan.flags.includes('--hard') ? unmapped : []).flatMap(({ vm: { name } }) =>
       broken(name, { 'was spared without a word': !wasPrinted(run, name, 'spared by --hard') }),
     ),
@@ -105,7 +118,9 @@ function faultsOfApply(world, run, rival) {
 
 function faultsOfDestroy(world, run, rival, before) {
   const { code } = run.result;
-  const names = namesOf(world, run.plan);
+  const isProtected = (name) => world.ownGuests(name)[0]?.isProtected;
+  const names = selectedBy(run).filter((name) => !isProtected(name));
+  const hasProtected = selectedBy(run).some(isProtected);
   if (code !== 0 && (run.wasHit || rival)) return [];
   const targets = before.filter(({ maker, vm }) => maker && names.includes(vm.name));
   // What the other run is making or removing meanwhile is not this one's to answer for.
@@ -115,15 +130,24 @@ function faultsOfDestroy(world, run, rival, before) {
     );
   const isNotFound = run.plan.typed !== undefined && targets.length === 0;
   return [
-    ...broken('a run with no fault', { failed: code !== 0 && !isNotFound }),
+    ...broken('a run with no fault', { failed: code !== 0 && !isNotFound && !hasProtected }),
+    ...broken('a protected VM', { 'was passed over': code === 0 && hasProtected }),
     ...names.flatMap((name) => world.remainsOf(name).map((what) => `${name} has left its ${what}`)),
   ];
+}
+
+function faultsOfUnprotect(world, run) {
+  return selectedBy(run).flatMap((name) =>
+    broken(name, { 'is still protected': world.ownGuests(name)[0]?.isProtected }),
+  );
 }
 
 /** `rival` is the run beside this one, if there is one. `before` has the hosts that there were when they began. */
 export function faultsAtExit(world, run, rival, before) {
   if (run.result.code > 1) return [`${run.label} exits ${run.result.code}`];
-  const check = run.plan.command === 'apply' ? faultsOfApply : faultsOfDestroy;
+  const check = { apply: faultsOfApply, destroy: faultsOfDestroy, unprotect: faultsOfUnprotect }[
+    run.plan.command
+  ];
   return check(world, run, rival, before).map(
     (fault) => `after exit ${run.result.code} of ${run.label}, ${fault}`,
   );

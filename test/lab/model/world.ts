@@ -1,8 +1,9 @@
 // A cloud, its hosts, one master's keys and a map, and the two machines that run cloudctl on them.
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { AlreadyBegun, CloudError, isForSameNode, keyFingerprint } from 'cloudctl/driver';
-import { MemoryCloud } from '../support/memory-cloud.ts';
-import { Site } from '../support/site.ts';
+import { ChangingCloud } from '../../support/changing-cloud.ts';
+import { Site } from '../../support/site.ts';
+import { faultsOfBatch, faultsOfDisks, faultsOfSecondTry, selectedBy } from './change-rules.ts';
 import { cloudInTurns } from './edges.ts';
 import { Guest, MASTER } from './guest.ts';
 import { faultsAtExit, faultsAtRest, isKeyOutOfSight, mayRemove } from './rules.ts';
@@ -22,9 +23,9 @@ export function twoRunners() {
   return [first, new Site({ ...FILES, 'cloud.conf.d/10-keys.conf': { pki_dir: first.path('pki') } })];
 }
 
-function settingsOf({ master, role, image, tasks }) {
+function settingsOf({ master, role, tasks, ...plain }) {
   return {
-    image,
+    ...plain,
     minion: { master },
     grains: { role },
     ...(tasks.includes('inline_script') && { inline_script: ['true'] }),
@@ -33,7 +34,9 @@ function settingsOf({ master, role, image, tasks }) {
 }
 
 export class World {
-  cloud = new MemoryCloud();
+  cloud = new ChangingCloud();
+  /** By name: each data disk, the run that made it, and its size when last seen. */
+  disks = new Map();
   guests = [];
   /** Each foreign VM, with a copy of it as it was made. */
   foreign = new Map();
@@ -52,6 +55,12 @@ export class World {
     Object.assign(cloud.driver, { namesAreScoped: true, open: (provider) => cloudInTurns(open(provider)) });
     cloud.on = {
       create: (name) => currentRun().call('add VM', name, () => this.#refuseNamesake(name)),
+      ...Object.fromEntries(
+        ['stop', 'resize', 'start'].map((part) => [
+          part,
+          (name) => (this.afterCall(currentRun()), currentRun().call(part, name)),
+        ]),
+      ),
       read: (name) => this.#noteRead(name),
       'destroy-nic': (name) => (this.afterCall(currentRun()), currentRun().call('remove card', name)),
     };
@@ -95,15 +104,17 @@ export class World {
     }
     this.guests = vms.map((vm) => this.guests.find((guest) => guest.vm === vm) ?? new Guest(this, vm, run));
     for (const guest of this.guests) if (guest.maker) guest.readMark();
+    this.faults.push(...faultsOfDisks(this, run), ...faultsOfBatch(this, run));
   }
 
   /** Throws if the step breaks a rule. */
   async take(step) {
     this.trace = [];
-    if (step.kind === 'run') await this.#run(step);
+    if (step.kind === 'run') await this.#runAndRepeat(step);
+    if (step.kind === 'edit all') this.#editAll(step.changes);
     if (step.kind === 'edit') this.#writeMap({ ...this.nodes, [step.name]: step.node });
     if (step.kind === 'drop') this.#dropNode(step.name);
-    if (step.kind === 'mend') this.#mendMasters();
+    if (step.kind === 'mend') this.#editAll({ master: MASTER });
     if (step.kind === 'delete the cache') this.#remove('cache');
     if (step.kind === 'foreign') this.#addForeign(step);
     this.#offerKeys();
@@ -115,20 +126,54 @@ export class World {
   async destroyAll() {
     const node = { master: MASTER, role: 'plain', image: 'debian', tasks: [] };
     this.#writeMap(Object.fromEntries(NAMES.map((name) => [name, node])));
-    await this.take({ kind: 'run', plans: [{ command: 'destroy', flags: [] }], runner: 0, order: 0 });
+    for (const command of ['unprotect', 'destroy'])
+      await this.take({ kind: 'run', plans: [{ command, flags: [] }], runner: 0, order: 0 });
+  }
+
+  /** The second try is on the other machine. */
+  async #runAndRepeat(step) {
+    const atFirst = [...this.guests];
+    const [first] = await this.#run(step);
+    if (!first.plan.again || !first.wasHit) return;
+    const between = this.guests.map((guest) => ({ guest, isDown: guest.maker && guest.isDown }));
+    const [second] = await this.#run({
+      ...step,
+      plans: [{ ...first.plan, mishap: undefined }],
+      runner: step.runner + 1,
+    });
+    this.faults.push(...faultsOfSecondTry(this, second, atFirst, between));
+  }
+
+  #noteStart(run) {
+    run.down = selectedBy(run).filter((name) => this.ownGuests(name)[0]?.isDown ?? true);
+    for (const guest of this.guests.filter(({ maker }) => maker)) {
+      const { image, mark, name } = guest.vm;
+      guest.hadToGo = mark.destroying || image !== this.nodes[name]?.image;
+      if ((!mark.unfinished && !mark.undeployed) || guest.isUpdating) run.settled.add(guest);
+    }
   }
 
   async #run({ plans, runner, order }) {
     const runs = plans.map((plan, index) => new Run(this, 'AB'[index], plan));
     const before = [...this.guests];
+    for (const run of runs) this.#noteStart(run);
     const perform = async (run, index) => {
       try {
         await run.start(this.runners[(runner + index) % 2], wordsOf(run.plan));
-        if (run.wasHit) this.met.add(`${run.plan.mishap.what} in ${run.plan.command}`);
+        if (run.wasHit)
+          for (const word of [run.plan.command, ...run.plan.flags])
+            this.met.add(`${run.plan.mishap.what} in ${word}`);
         if (run.isDead) return;
         const { code, stdout, stderr } = run.result;
         this.trace.push(`${run.label} exits ${code}:\n${stderr}`);
-        for (const notice of ['waiting for it', 'drift:', 'spared by --hard', '"Removed"'])
+        for (const notice of [
+          'waiting for it',
+          'drift:',
+          'spared by --hard',
+          'spared by --prune',
+          'it is protected',
+          '"Removed"',
+        ])
           if ((stdout + stderr).includes(notice)) this.met.add(notice);
         this.faults.push(...faultsAtExit(this, run, runs[1 - index], before));
       } finally {
@@ -140,7 +185,7 @@ export class World {
     const [destroy, apply] = ['destroy', 'apply'].map((verb) =>
       runs.find(({ plan }) => plan.command === verb),
     );
-    if (!destroy || !apply) return;
+    if (!destroy || !apply) return runs;
     this.hasKeyOutOfSight = [...destroy.removed, ...this.guests].some((guest) =>
       isKeyOutOfSight(guest, destroy, apply),
     );
@@ -149,6 +194,7 @@ export class World {
       destroy.removed.some(({ bootstrap }) => bootstrap?.connection.owner === apply)
     )
       this.met.add('a destroy during a bootstrap');
+    return runs;
   }
 
   #noteRead(name) {
@@ -179,8 +225,11 @@ export class World {
     const marks = {
       'another site': { ...mark, unfinished: false, keys: [keyFingerprint('of-another-site')] },
       'another site, unfinished': { ...mark, unfinished: true, remaining: ['script', 'minion'] },
+      'another map': { profile: 'vm', map: 'site.map', mapId: 'another', unfinished: false },
     };
-    const scope = NAMES.includes(name) ? 'elsewhere' : 'default';
+    // This site's VM of a node's name would be within reach of a typed name.
+    if (owner === 'another map' && NAMES.includes(name)) return;
+    const scope = NAMES.includes(name) || owner === 'another map' ? 'elsewhere' : 'default';
     const guest = new Guest(this, this.cloud.add(name, { scope, mark: marks[owner] }));
     this.guests.push(guest);
     this.foreign.set(guest, structuredClone(guest.vm));
@@ -191,9 +240,9 @@ export class World {
     if (Object.keys(rest).length > 0) this.#writeMap(rest);
   }
 
-  #mendMasters() {
-    const mended = Object.entries(this.nodes).map(([name, node]) => [name, { ...node, master: MASTER }]);
-    this.#writeMap(Object.fromEntries(mended));
+  #editAll(changes) {
+    const edited = Object.entries(this.nodes).map(([name, node]) => [name, { ...node, ...changes }]);
+    this.#writeMap(Object.fromEntries(edited));
   }
 
   #writeMap(nodes) {

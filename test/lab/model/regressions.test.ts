@@ -2,8 +2,8 @@
 import { readdirSync, renameSync, rmSync } from 'node:fs';
 import { keyFingerprint } from 'cloudctl/driver';
 import { expect, test } from 'vitest';
-import { deployingSite } from '../support/cloud-site.ts';
-import { failing } from '../support/memory-cloud.ts';
+import { deployingSite } from '../../support/cloud-site.ts';
+import { failing } from '../../support/memory-cloud.ts';
 
 /** Has a destroy of `web` stop just after the VM is gone. */
 async function cutDestroyShort({ site, cloud }) {

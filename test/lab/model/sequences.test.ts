@@ -1,20 +1,20 @@
 // Random sequences of commands, kills, faults and edits, through the real CLI. FUZZ_RUNS=1000 runs the full thousand.
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { Logins } from '../../src/connect/logins.ts';
-import { skipPauses } from '../support/clock.ts';
-import { fuzzing } from '../support/fuzz.ts';
+import { Logins } from '../../../src/connect/logins.ts';
+import { skipPauses } from '../../support/clock.ts';
+import { fuzzing } from '../../support/fuzz.ts';
 import { logIn } from './edges.ts';
 import { MASTER } from './guest.ts';
-import { sequence } from './steps.ts';
+import { fleetSequence, sequence } from './steps.ts';
 import { twoRunners, World } from './world.ts';
 
-vi.mock('../../src/deploy/linux/linux.ts', async () => ({ Linux: (await import('./edges.ts')).Linux }));
-vi.mock('../../src/salt/key-pair.ts', async (original) => ({
+vi.mock('../../../src/deploy/linux/linux.ts', async () => ({ Linux: (await import('./edges.ts')).Linux }));
+vi.mock('../../../src/salt/key-pair.ts', async (original) => ({
   ...(await original()),
   generateKey: (await import('./edges.ts')).generateKey,
 }));
-vi.mock('../../src/salt/keys/directory.ts', async (original) => {
+vi.mock('../../../src/salt/keys/directory.ts', async (original) => {
   const [{ localDirectory }, { keysInTurns }] = [await original(), await import('./edges.ts')];
   return { localDirectory: (path) => keysInTurns(localDirectory(path)) };
 });
@@ -24,17 +24,38 @@ Object.assign(Logins.prototype, { open: logIn, checkLogin: () => undefined });
 
 skipPauses();
 
-const parameters = fuzzing(60);
-const COMMON = [
-  'kill in apply',
-  'kill in destroy',
-  'fault in apply',
-  'fault in destroy',
-  'waiting for it',
-  'drift:',
-  '"Removed"',
+/** Each must come upon the `common` situations, and in a run of a thousand upon the `rare` ones too. */
+const PROPERTIES = [
+  {
+    what: 'from an empty cloud, nothing foreign is touched, no minion loses its key, exit 0 is true, and -d leaves nothing',
+    sequences: sequence,
+    parameters: fuzzing(60),
+    common: [
+      'kill in apply',
+      'kill in destroy',
+      'fault in apply',
+      'fault in destroy',
+      'waiting for it',
+      'drift:',
+      '"Removed"',
+    ],
+    rare: ['spared by --hard', 'a bootstrap for new settings', 'a bootstrap after --no-deploy'],
+  },
+  {
+    what: 'to a fleet that exists, the same holds, no data disk or protected VM is lost, and at most a batch is down',
+    sequences: fleetSequence,
+    parameters: fuzzing(40),
+    common: [
+      'kill in --update',
+      'kill in --replace',
+      'it is protected',
+      '1 down in a roll',
+      '2 down in a roll',
+      'a roll that is taken up again',
+    ],
+    rare: ['kill in --prune', 'spared by --prune'],
+  },
 ];
-const RARE = ['spared by --hard', 'a bootstrap for new settings', 'a bootstrap after --no-deploy'];
 
 /** Resolves to whether it was played to its end. */
 async function play(world, steps) {
@@ -46,14 +67,12 @@ async function play(world, steps) {
   return true;
 }
 
-test(
-  'whatever happens, nothing foreign is touched, no minion loses its key, exit 0 is true, and -d leaves nothing',
-  { timeout: 120_000 + parameters.numRuns * 2000 },
-  async () => {
+for (const { what, sequences, parameters, common, rare } of PROPERTIES)
+  test(`whatever happens ${what}`, { timeout: 120_000 + parameters.numRuns * 3000 }, async () => {
     const runners = twoRunners();
     const met = new Set();
     let cutShort = 0;
-    const property = fc.asyncProperty(sequence, async ({ nodes, steps }) => {
+    const property = fc.asyncProperty(sequences, async ({ nodes, steps }) => {
       if (await play(new World(runners, nodes, met), steps)) return;
       cutShort++;
       // Another sequence is made in its place.
@@ -63,10 +82,9 @@ test(
 
     expect(cutShort).toBeLessThan(5 + parameters.numRuns / 20);
     expect([...met]).toEqual(
-      expect.arrayContaining(parameters.numRuns < 1000 ? COMMON : [...COMMON, ...RARE]),
+      expect.arrayContaining(parameters.numRuns < 1000 ? common : [...common, ...rare]),
     );
-  },
-);
+  });
 
 test.each([
   ['has not begun', 'login'],

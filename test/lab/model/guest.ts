@@ -13,6 +13,8 @@ export class Guest {
   recorded = new Set();
   /** The tasks that its node has asked for ever since its script ran. */
   owed = [];
+  /** When the last run began, it had the wrong image, or its destroy had begun. */
+  hadToGo = false;
   connections = new Set();
   /** The first holds the lock. */
   lockQueue = [];
@@ -41,7 +43,26 @@ export class Guest {
   }
 
   get answers() {
-    return this.isAccepted && this.minion.master === MASTER;
+    return this.vm.power === 'running' && this.isAccepted && this.minion.master === MASTER;
+  }
+
+  /** It does not serve, or its mark says that it may not. */
+  get isDown() {
+    const { power, mark } = this.vm;
+    return (
+      power !== 'running' ||
+      mark.unfinished ||
+      mark.destroying ||
+      (this.minion !== undefined && !this.answers)
+    );
+  }
+
+  get isUpdating() {
+    return this.vm.mark.unfinished && this.vm.mark.remaining.includes('update');
+  }
+
+  get isProtected() {
+    return this.vm.mark.protect ?? this.world.nodes[this.vm.name]?.protect === true;
   }
 
   /** The settings in which it differs from its node, as drift names them. */
@@ -49,6 +70,9 @@ export class Guest {
     const node = this.world.nodes[this.vm.name];
     const differs = {
       image: this.vm.image !== node.image,
+      size: this.vm.size !== (node.size ?? 'small'),
+      disk: this.world.cloud.disks.get(this.vm.name)?.size !== node.disk,
+      protect: Boolean(this.vm.mark.protect) !== Boolean(node.protect),
       'minion.master': this.minion && this.minion.master !== node.master,
       grains: this.minion && this.minion.role !== node.role,
     };
@@ -68,6 +92,14 @@ export class Guest {
     };
   }
 
+  reconfigure({ minion, grains }) {
+    this.minion = {
+      ...this.minion,
+      master: /^master: (.*)/m.exec(minion)[1],
+      role: /^role: (.*)/m.exec(grains)[1],
+    };
+  }
+
   begin(task, connection) {
     if (this.busy.size > 0) this.#report('has two runs at work on it at once');
     if (this.recorded.has(task)) this.#report(`repeats ${task}, which was recorded as done`);
@@ -84,7 +116,11 @@ export class Guest {
     if (destroying) return;
     const left = unfinished ? remaining : [];
     const takenBack = left.filter((task) => this.recorded.has(task));
-    if (takenBack.length > 0) {
+    // An update checks the minion and runs its job again, and takes back nothing else.
+    if (this.isUpdating && takenBack.every((task) => task === 'minion' || task === 'start_action')) {
+      for (const task of takenBack) this.recorded.delete(task);
+      for (const task of takenBack) delete this.counts[task];
+    } else if (takenBack.length > 0) {
       if (!(left.includes('script') && this.#mayStartOver))
         this.#report(`has ${takenBack.join(' and ')} marked as undone again`);
       this.world.met.add(this.minion ? 'a bootstrap for new settings' : 'a bootstrap after --no-deploy');
@@ -97,7 +133,10 @@ export class Guest {
   /** It has had no script, or its minion is not known to work and its settings have changed. */
   get #mayStartOver() {
     if (!this.recorded.has('script')) return true;
-    return !this.recorded.has('minion') && this.differences.some((setting) => setting !== 'image');
+    return (
+      !this.recorded.has('minion') &&
+      this.differences.some((setting) => ['minion.master', 'grains'].includes(setting))
+    );
   }
 
   #report(fault) {

@@ -1,7 +1,8 @@
 // What stands in for SSH, for the commands on a host and for RSA, and what puts the cloud and the key store in turns.
-import { ConnectionEnded } from '../../src/connect/connection.ts';
-import { Secret } from '../../src/support/data.ts';
-import { CloudError } from '../../src/support/errors.ts';
+import { ConnectionEnded } from '../../../src/connect/connection.ts';
+import { RECORD_FILE } from '../../../src/deploy/minion-files.ts';
+import { Secret } from '../../../src/support/data.ts';
+import { CloudError } from '../../../src/support/errors.ts';
 import { currentRun } from './runs.ts';
 
 class Connection {
@@ -66,7 +67,7 @@ export function logIn({ instance, purpose }) {
   const run = currentRun();
   return run.call('login', instance.id, () => {
     const guest = run.world.guests.find(({ vm }) => instance.id === `memory:${vm.id}`);
-    if (!guest) throw new CloudError('no route to the host');
+    if (guest?.vm.power !== 'running') throw new CloudError('no route to the host');
     guest.logins++;
     return new Connection(run, guest, purpose);
   });
@@ -88,6 +89,9 @@ export class Linux {
   removeUploads = () => this.#connection.send('remove uploads');
   reportOnMinion = () => this.#connection.send('report', () => ({ faults: [], log: [] }));
   runScript = (delivery) => this.#task('script', (guest) => guest.install(delivery));
+  readMinionFiles = () =>
+    this.#connection.send('read files', () => ({ minion: '', grains: '', [RECORD_FILE]: '' }));
+  reconfigure = (files) => this.#connection.send('reconfigure', (guest) => guest.reconfigure(files));
   runInline = () => this.#task('inline_script');
 
   tryMinion = () =>
@@ -155,6 +159,8 @@ export function cloudInTurns(cloud) {
     'finish',
     'resume',
     'drift',
+    'disks',
+    'update',
     'destroy',
     'findParts',
     'removeParts',

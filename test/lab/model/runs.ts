@@ -1,7 +1,7 @@
 // Each call that a run makes to the cloud, a host or the key store waits here for its turn, and may meet a mishap.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate } from 'node:timers/promises';
-import { CloudError } from '../../src/support/errors.ts';
+import { CloudError } from '../../../src/support/errors.ts';
 
 const running = new AsyncLocalStorage();
 
@@ -29,6 +29,9 @@ export class Run {
   seen = new Map();
   /** The subjects of the calls that have failed by themselves. */
   failedOn = new Set();
+  /** The nodes that were down after its last call, and the hosts that were finished or being updated when it began. */
+  down = [];
+  settled = new Set();
   /** The mishap has happened, and at which kind of call. */
   wasHit = false;
   hitAt;
