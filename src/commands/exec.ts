@@ -6,6 +6,7 @@ import { resultByName, type PreparedPlan } from './prepared-plan.ts';
 import type { Run } from './run.ts';
 
 export async function planExec(run: Run, command: string, scope: Scope): Promise<PreparedPlan> {
+  run.config.redactor.addWithin(command, 'command');
   const lookedUp = await lookUp(run, scope, { changes: () => true });
   requireAnswers(lookedUp, scope);
   const absent = lookedUp.absent.map(({ name }) => [name, `${name} does not exist`] as const);

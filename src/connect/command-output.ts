@@ -8,6 +8,20 @@ export const FLOOD_NOTICE = 'cloudctl: the rest of this output is left out, as t
 /** A long run of base64, or a line of nothing else. */
 const KEY_TEXT = /[A-Za-z\d+/]{20,}=*|^[A-Za-z\d+/]+=*$/g;
 
+/** Gives a function that takes the lines of one output in turn. A key that the host made is no secret that cloudctl knows, so it is recognised by its form. */
+export function keyHider(): (line: string) => string {
+  let isInKey = false;
+  return (line) => {
+    const isBoundary = line.includes('PRIVATE KEY-----');
+    if (!isBoundary && !isInKey) return line;
+    // Its lines may be coloured, have a prefix, or be joined into one.
+    const plain = stripVTControlCharacters(line);
+    const hidden = plain.replace(KEY_TEXT, REDACTED);
+    isInKey = isBoundary ? /BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*$/.test(plain) : hidden !== plain;
+    return hidden;
+  };
+}
+
 /** What one remote command prints, made fit to show. Of a flood only the end is kept, which costs little. */
 export class CommandOutput {
   readonly #scrub: (text: string) => string;
@@ -17,7 +31,7 @@ export class CommandOutput {
   #listener: ((line: string) => void) | undefined;
   #lines = 0;
   #characters = 0;
-  #isInKey = false;
+  readonly #withoutKey = keyHider();
 
   /** `keep` is how many of the last lines to keep, if more than an error message needs. */
   constructor(scrub: (text: string) => string, keep?: number, listener?: (line: string) => void) {
@@ -50,16 +64,5 @@ export class CommandOutput {
 
   get #isFlood(): boolean {
     return this.#lines >= MOST_LINES || this.#characters >= MOST_CHARACTERS;
-  }
-
-  /** A key that the host made is no secret that cloudctl knows, so it is recognised by its form. */
-  #withoutKey(line: string): string {
-    const isBoundary = line.includes('PRIVATE KEY-----');
-    if (!isBoundary && !this.#isInKey) return line;
-    // Its lines may be coloured, have a prefix, or be joined into one.
-    const plain = stripVTControlCharacters(line);
-    const hidden = plain.replace(KEY_TEXT, REDACTED);
-    this.#isInKey = isBoundary ? /BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*$/.test(plain) : hidden !== plain;
-    return hidden;
   }
 }

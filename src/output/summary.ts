@@ -9,10 +9,12 @@ const MOST_CAUSES = 10;
 function nextSteps({ plan, failed, waiting }: Tally): string[] {
   const unfinished = [...failed.values()].filter((failure) => failure.unfinished).map(({ vm }) => vm);
   if (plan.halted) return ['Mend that, and run the same command again. --no-precheck goes ahead regardless.'];
+  // -d may delete the data disks that a roll keeps.
+  const orDestroy = plan.totals.update + plan.totals.replace > 0 ? '' : ', or to -d to destroy it';
   if (unfinished.length > 0)
     return [
       `Run the same command again to finish ${few(unfinished, 3)}.`,
-      'Or give a name to -a adopt if you have mended that VM by hand, or to -d to destroy it.',
+      `Or give a name to -a adopt if you have mended that VM by hand${orDestroy}.`,
     ];
   return waiting.size > 0 ? ['Run the same command again to do the rest.'] : [];
 }

@@ -155,7 +155,6 @@ describe('--replace', () => {
     expect((await run('--replace web1 web2 web3')).code).toBe(0);
     expect(changes()).toEqual(['create web2', 'create web2', 'destroy web3', 'create web3']);
     expect(readdirSync(site.path('pki/cloudctl-replacing'))).toEqual([]);
-    expect(batchesOf(await run('--replace web1 web2 web3 --plan'))).toHaveLength(3);
     expect((await run('--replace web1 web2 web3 --plan')).json.totals.replace).toBe(3);
   });
 

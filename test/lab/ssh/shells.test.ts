@@ -5,7 +5,7 @@ import { expect, test, vi } from 'vitest';
 import { CLI } from '../../support/site.ts';
 import { useLab } from '../lab.ts';
 
-const lab = useLab(5);
+const lab = useLab(6);
 
 async function deployed(nodes, settings = {}) {
   const site = lab.site({ ssh_username: 'ubuntu', ...settings }, { 'site.map': { box: nodes } });
@@ -29,6 +29,8 @@ test('--exec gives each status and both streams whole, and fails if one VM does'
   const streams = { stdout: 'root\n\n\tü  \n', stderr: '<redacted>\n' };
   expect([code, json]).toEqual([1, { web1: { retcode: 0, ...streams }, web2: { retcode: 7, ...streams } }]);
   expect(await one.leftovers()).toBe('');
+  const key = await site.run(['--exec', 'cat /var/got/minion.pem', 'web1', '-y']);
+  expect(key.json.web1.stdout).toMatch(/^-----BEGIN RSA PRIVATE KEY-----\n(?:<redacted>\n)+-----END/);
 
   await two.sh('echo "DenyUsers deploy" >>/etc/ssh/sshd_config');
   await two.sshd();
@@ -102,4 +104,18 @@ test('--ssh on a terminal reaches a VM whose bootstrap has failed, and passes Ct
   await type('\x03', '^C');
   await type('echo still $((6 * 7)); exit 4\r', 'still 42');
   expect(child.exitCode ?? (await once(child, 'exit'))[0]).toBe(4);
+});
+
+test('--exec runs nothing on a host that is known only by a key which it does not have', async () => {
+  const host = lab.host();
+  const site = lab.site(
+    { ssh_host: host.address },
+    { 'site.map': { box: ['web1'] }, 'pki/minions/web1': 'of-another-host' },
+  );
+  const { code, json } = await site.run(['-m', 'site.map', '--exec', 'touch /tmp/ran', '-y']);
+  expect([code, json.web1.Error, await host.sh('ls /tmp')]).toEqual([
+    1,
+    expect.stringContaining("does not have this minion's key"),
+    '',
+  ]);
 });
