@@ -102,7 +102,8 @@ export class Client {
 
   /** Runs shell text on each VM. The result has its `retcode`, `stdout` and `stderr`, by name. */
   exec(command: string, targets: Targets): Promise<Result> {
-    return this.change({ ...targets, exec: command });
+    // Without a command, as JavaScript allows, this would be a request to apply the map.
+    return this.change({ ...targets, exec: command ?? '' });
   }
 
   /** Runs an action, such as `show_instance`, `reboot`, `bootstrap` or `adopt`. */

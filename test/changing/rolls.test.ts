@@ -1,6 +1,7 @@
 // --update, --replace and --batch, on a cloud in memory.
 import { existsSync, readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { load } from '../../src/api/index.ts';
 import { cloudSite } from '../support/cloud-site.ts';
 import { failing } from '../support/memory-cloud.ts';
 import { fleet, rollOf } from './fleet.ts';
@@ -240,4 +241,34 @@ test.each([
   const { cloud, site } = cloudSite({ 'site.map': { vm: ['web1'] } });
   const { code, json } = await site.call(`--out json -y ${args}`);
   expect([code, json, cloud.calls]).toEqual([64, { Error: message }, []]);
+});
+
+test('the library plans and applies all this, and refuses what does not go together', async () => {
+  const { cloud, site, edit, changes } = await fleet();
+  const client = await load({
+    directory: site.dir,
+    cwd: site.dir,
+    home: site.dir,
+    env: {},
+    drivers: { memory: cloud.driver },
+  });
+  edit({ size: 'large' });
+  site.write({ 'site.map': { vm: ['web1', 'web2'] } });
+  expect((await client.plan({ map: 'site.map', update: true, batch: '100%' })).steps).toMatchObject([
+    { action: 'update', batch: 1, restarts: true, corrects: [{ setting: 'size', fix: 'restart' }] },
+    { action: 'update', batch: 1 },
+  ]);
+  expect((await client.apply({ map: 'site.map', update: true, prune: true })).data.web2.roll).toBe('updated');
+  expect((await client.apply({ map: 'site.map', replace: true, names: ['web1'] })).ok).toBe(true);
+  expect((await client.apply({ profile: 'vm', names: ['big'], settings: { size: 'huge' } })).ok).toBe(true);
+  expect([changes().slice(4), cloud.vm('big').size]).toEqual([
+    ['destroy web3', 'destroy web1', 'create web1', 'create big'],
+    'huge',
+  ]);
+  expect((await client.plan({ map: 'site.map', exec: 'uptime' })).totals.exec).toBe(2);
+  await expect(client.apply({ map: 'site.map', batch: 2 })).rejects.toThrow(
+    'batch works only with update or replace',
+  );
+  await expect(client.exec(undefined, { map: 'site.map' })).rejects.toThrow('request.exec');
+  await expect(client.exec('uptime', {})).rejects.toThrow('name at least one VM, or a map');
 });

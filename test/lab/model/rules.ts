@@ -67,7 +67,9 @@ function differencesFromNode(world, run, name) {
     ['minion.master', 'grains'].includes(setting)
       ? `drift: the setting ${setting} has`
       : `drift: ${setting} is`;
-  const unprinted = guest.differences.filter((setting) => !wasPrinted(run, name, textOf(setting)));
+  // Unlike the real drivers, this cloud gives a new VM its kept disk whatever size that has.
+  const differences = guest.differences.filter((setting) => setting !== 'disk' || guest.maker !== run);
+  const unprinted = differences.filter((setting) => !wasPrinted(run, name, textOf(setting)));
   return [
     ...broken(name, { 'does not answer': !guest.answers, 'is marked unfinished': guest.vm.mark.unfinished }),
     ...guest.owed.filter((task) => !guest.counts[task]).map((task) => `${name} has not had its ${task}`),
