@@ -50,14 +50,17 @@ export function listUsages(cloud, _request, namespace, location) {
   return { status: 200, body: { value } };
 }
 
-/** Throws if a new resource does not fit. */
-export function checkQuota(cloud, resource) {
+/** Throws if a resource does not fit. `before` is what it is now, if it exists. */
+export function checkQuota(cloud, resource, before) {
   const { type, location } = resource;
   for (const quota of QUOTAS) {
     const limit = cloud.options.quotas[quota.name];
     if (quota.type !== type || limit === undefined) continue;
-    const [current, more] = [used(cloud, quota, location), quota.takes(resource)];
-    if (more === 0 || current + more <= limit) continue;
+    const [current, more] = [
+      used(cloud, quota, location),
+      quota.takes(resource) - (before ? quota.takes(before) : 0),
+    ];
+    if (more <= 0 || current + more <= limit) continue;
     if (type === VM)
       throw known(
         'CoreQuota',

@@ -1,8 +1,9 @@
 // Managed disks.
 import { randomUUID } from 'node:crypto';
+import { findSize } from './catalog.js';
 import { checkTags, choice, envelope, save } from '../envelope.js';
 import { invalidParameter, known, refusal } from '../failures.js';
-import { DISK, timestamp } from '../store.js';
+import { DISK, same, timestamp } from '../store.js';
 
 const TYPES = [
   'Standard_LRS',
@@ -89,14 +90,49 @@ export function putDisk(cloud, request) {
   return { status: 202, headers, body: resource };
 }
 
+/** Throws unless the disk can have this size, given the VMs that hold it. */
+function checkGrowth({ store }, { name, sku, properties }, holders, size) {
+  checkDiskSize('diskSizeGB', size);
+  if (size < properties.diskSizeGB)
+    throw refusal(400, 'BadRequest', 'A disk can only be resized to a larger size.');
+  if (holders.length === 0 || size === properties.diskSizeGB) return;
+  if (properties.maxShares > 1)
+    throw refusal(409, 'LiveResizeSharedDiskNotAllowed', `Shared disk ${name} is attached to a VM.`);
+  if (properties.diskSizeGB <= 4095 && size > 4095 && !['PremiumV2_LRS', 'UltraSSD_LRS'].includes(sku.name))
+    throw refusal(409, 'InvalidResizeForLargeDisks', `Disk ${name} cannot grow past 4 TiB while attached.`);
+  const [vm] = holders;
+  const { name: vmSize, premium, generations } = findSize(vm.properties.hardwareProfile.vmSize);
+  const growsLive = !properties.osType && (premium || generations.includes('V2'));
+  if (!growsLive && store.hidden(vm).power !== 'deallocated')
+    throw refusal(
+      409,
+      'OperationNotAllowed',
+      `Change in disk property of VM of size '${vmSize}' is not supported.`,
+    );
+}
+
+function grow(resource, holders, size) {
+  Object.assign(resource.properties, { diskSizeGB: size, diskSizeBytes: size * 2 ** 30 });
+  for (const { properties } of holders)
+    for (const entry of [properties.storageProfile.osDisk, ...properties.storageProfile.dataDisks])
+      if (same(entry.managedDisk?.id, resource.id)) entry.diskSizeGB = size;
+}
+
 /** Tags are replaced as a whole, whether or not the disk is attached. */
 export function patchDisk(cloud, request) {
   const resource = cloud.store.need(request.id);
-  const { tags, ...others } = request.body;
-  if (Object.keys(others).length > 0)
-    throw refusal(400, 'NotSimulated', 'The simulator changes only the tags of a disk with a PATCH.');
+  const { tags, properties: { diskSizeGB: size, ...otherProperties } = {}, ...others } = request.body;
+  if (Object.keys({ ...others, ...otherProperties }).length > 0)
+    throw refusal(
+      400,
+      'NotSimulated',
+      'The simulator changes only the tags and the size of a disk with a PATCH.',
+    );
   checkTags(tags);
+  const holders = holdersOf(resource).flatMap((id) => cloud.store.get(id) ?? []);
+  if (size !== undefined) checkGrowth(cloud, resource, holders, size);
   if (tags && !request.failure) resource.tags = tags;
+  if (size !== undefined && !request.failure) grow(resource, holders, size);
   resource.properties.provisioningState = 'Updating';
   const plan = { resource, result: resource, location: true, retryAfter: 2 };
   return { status: 202, headers: cloud.operations.start(request, plan), body: resource };

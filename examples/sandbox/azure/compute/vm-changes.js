@@ -1,10 +1,13 @@
 // What a PUT or a PATCH may change in a VM that exists.
-import { findSize } from './catalog.js';
+import { checkOffered, findSize } from './catalog.js';
+import { holdersOf, setHolders } from './disks.js';
 import { checkPreconditions, checkTags, deleteOption, envelope } from '../envelope.js';
-import { known, refusal } from '../failures.js';
+import { invalidParameter, known, refusal } from '../failures.js';
 import { checkBase64 } from './os-profile.js';
+import { checkQuota } from '../quota.js';
 import { same, VM } from '../store.js';
-import { identity, VM_NAME } from './vm-rules.js';
+import { checkBootable, identity, VM_NAME } from './vm-rules.js';
+import { checkDiskCount, checkPremium, dataDisk } from './vm-storage.js';
 
 const FIXED = [
   'zones',
@@ -32,8 +35,40 @@ function pairs(asked, present, key) {
   if (!asked) return [];
   const found = asked.map((one) => [one, present.find((other) => same(other[key], one[key]))]);
   if (asked.length !== present.length || found.some(([, other]) => !other))
-    throw refusal(400, 'NotSimulated', 'The simulator does not change the disks or NICs of an existing VM.');
+    throw refusal(400, 'NotSimulated', 'The simulator does not detach disks, or change the NICs of a VM.');
   return found;
+}
+
+/** A VM that has a host can take only the sizes of that host's cluster, which here are those of its family. */
+function checkResize(cloud, vm, size) {
+  const { power, generation } = cloud.store.hidden(vm);
+  const old = findSize(vm.properties.hardwareProfile.vmSize);
+  if (size === old) return;
+  checkOffered(size, vm);
+  checkBootable(size, { generation, architecture: old.architecture, controllers: old.controllers });
+  if (power !== 'deallocated' && size.family !== old.family)
+    throw refusal(
+      409,
+      'OperationNotAllowed',
+      `Unable to resize the VM '${vm.name}' because the requested size ${size.name} is not available in the current hardware cluster.`,
+    );
+  checkQuota(cloud, { ...vm, properties: { ...vm.properties, hardwareProfile: { vmSize: size.name } } }, vm);
+}
+
+/** Checks the list of data disks against the VM's size, and returns the disks that it adds. */
+function planDisks(cloud, vm, asked, size) {
+  const { osDisk, dataDisks: present } = vm.properties.storageProfile;
+  const list = asked ?? present;
+  const presentAs = (one) => present.find(({ lun }) => lun === one.lun);
+  checkDiskCount(list, size);
+  if (new Set(list.map(({ lun }) => lun)).size < list.length)
+    throw invalidParameter('dataDisk.lun', 'Two data disks have the same lun.');
+  if (list.some((one) => presentAs(one) && one.diskSizeGB && one.diskSizeGB !== presentAs(one).diskSizeGB))
+    throw refusal(409, 'ResizeDiskError', 'Managed disk resize via Virtual Machine is not allowed.');
+  const added = list.flatMap((one, index) => (presentAs(one) ? [] : dataDisk(cloud, vm, one, index, size)));
+  const held = [osDisk, ...present].flatMap(({ managedDisk }) => cloud.store.get(managedDisk?.id) ?? []);
+  checkPremium([...held, ...added.map(({ resource }) => resource)], size);
+  return added;
 }
 
 /** Checks the request, and returns a function that applies it. */
@@ -47,11 +82,15 @@ export function planChange(cloud, request, vm) {
   checkFixed(vm, hidden, body);
   checkBase64('userData', asked.userData, 65_536);
   const size = asked.hardwareProfile && findSize(asked.hardwareProfile.vmSize);
+  if (size) checkResize(cloud, vm, size);
+  const askedDisks = asked.storageProfile?.dataDisks;
+  const added = planDisks(cloud, vm, askedDisks, size ?? findSize(vm.properties.hardwareProfile.vmSize));
+  const staying = askedDisks?.filter(({ lun }) => !added.some(({ shown }) => shown.lun === lun));
   const newIdentity = body.identity && identity(cloud, body.identity);
   const { storageProfile, networkProfile } = vm.properties;
   const options = [
     [asked.storageProfile?.osDisk, storageProfile.osDisk],
-    ...pairs(asked.storageProfile?.dataDisks, storageProfile.dataDisks, 'lun'),
+    ...pairs(staying, storageProfile.dataDisks, 'lun'),
     ...pairs(asked.networkProfile?.networkInterfaces, networkProfile.networkInterfaces, 'id')
       .filter(([one]) => one.properties)
       .map(([one, other]) => [one.properties, (other.properties ??= {})]),
@@ -63,6 +102,11 @@ export function planChange(cloud, request, vm) {
     if (body.tags) vm.tags = body.tags;
     else if (request.method === 'PUT') delete vm.tags;
     if (size) vm.properties.hardwareProfile.vmSize = size.name;
+    for (const { resource, shown } of added) {
+      setHolders(resource, [...holdersOf(resource), vm.id]);
+      if (!cloud.store.get(resource.id)) cloud.store.add(resource);
+      storageProfile.dataDisks.push(shown);
+    }
     if (newIdentity)
       vm.identity = {
         ...newIdentity,

@@ -153,7 +153,7 @@ function planFailure(plan, image) {
 }
 
 /** A size or an image that does not say otherwise is for x64 and SCSI. */
-function checkBootable({ name, generations, architecture = 'x64', controllers = ['SCSI'] }, image) {
+export function checkBootable({ name, generations, architecture = 'x64', controllers = ['SCSI'] }, image) {
   if (!generations.includes(image.generation))
     throw known(
       'BadRequest',

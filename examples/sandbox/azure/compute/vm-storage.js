@@ -129,7 +129,7 @@ function dataDisksAsked({ dataDisks }, { dataLuns = [] }) {
   return list;
 }
 
-function dataDisk(cloud, vm, asked, index, size) {
+export function dataDisk(cloud, vm, asked, index, size) {
   if (!Number.isInteger(asked.lun) || asked.lun < 0 || asked.lun > 63)
     throw invalidParameter('dataDisk.lun', 'Each data disk needs a lun from 0 to 63.');
   const createOption = choice('dataDisk.createOption', asked.createOption, ['Empty', 'Attach', 'FromImage']);
@@ -149,26 +149,34 @@ function dataDisk(cloud, vm, asked, index, size) {
   return { resource, shown };
 }
 
-/** Checks a storage profile, changing nothing. Returns its image, its disks, and the profile as shown. */
-export function planStorage(cloud, vm, asked, size) {
-  if ([asked.osDisk, ...(asked.dataDisks ?? [])].some((one) => one?.vhd || one?.image))
-    throw known('BadRequest', 'Unmanaged disks have been retired. Use managed disks.');
-  const os = osDisk(cloud, vm, asked, size);
-  const list = dataDisksAsked(asked, os.image);
+export function checkDiskCount(list, size) {
   if (list.length > size.dataDisks)
     throw refusal(
       409,
       'OperationNotAllowed',
       `The maximum number of data disks allowed to be attached to a VM of this size is ${size.dataDisks}.`,
     );
+}
+
+export function checkPremium(disks, size) {
+  if (!size.premium && disks.some(({ sku }) => sku.tier !== 'Standard'))
+    throw known('BadRequest', `Premium storage is not supported for VM size ${size.name}.`);
+}
+
+/** Checks a storage profile, changing nothing. Returns its image, its disks, and the profile as shown. */
+export function planStorage(cloud, vm, asked, size) {
+  if ([asked.osDisk, ...(asked.dataDisks ?? [])].some((one) => one?.vhd || one?.image))
+    throw known('BadRequest', 'Unmanaged disks have been retired. Use managed disks.');
+  const os = osDisk(cloud, vm, asked, size);
+  const list = dataDisksAsked(asked, os.image);
+  checkDiskCount(list, size);
   const data = list.map((one, index) => dataDisk(cloud, vm, one, index, size));
   if (new Set(list.map(({ lun }) => lun)).size < list.length)
     throw invalidParameter('dataDisk.lun', 'Two data disks have the same lun.');
   const disks = [os, ...data].map(({ resource }) => resource);
   if (new Set(disks.map(({ id }) => id.toLowerCase())).size < disks.length)
     throw invalidParameter('dataDisk.name', 'Two disks have the same name.');
-  if (!size.premium && disks.some(({ sku }) => sku.tier !== 'Standard'))
-    throw known('BadRequest', `Premium storage is not supported for VM size ${size.name}.`);
+  checkPremium(disks, size);
   const profile = { osDisk: os.shown, dataDisks: data.map(({ shown }) => shown) };
   if (asked.imageReference)
     profile.imageReference = { ...asked.imageReference, exactVersion: os.image.version };

@@ -32,9 +32,21 @@ function instanceView(cloud, vm) {
   };
 }
 
+/** A deallocated VM does not show the sizes and types of its disks. */
+function shown(cloud, vm) {
+  if (cloud.store.hidden(vm).power !== 'deallocated') return vm;
+  const copy = structuredClone(vm);
+  const { osDisk, dataDisks } = copy.properties.storageProfile;
+  for (const disk of [osDisk, ...dataDisks]) {
+    delete disk.diskSizeGB;
+    delete disk.managedDisk?.storageAccountType;
+  }
+  return copy;
+}
+
 export function getVm(cloud, { id, query }) {
   const vm = cloud.store.need(id);
-  const properties = { ...vm.properties };
+  const properties = { ...shown(cloud, vm).properties };
   for (const part of query.$expand?.split(',') ?? []) {
     if (same(part, 'instanceView')) properties.instanceView = instanceView(cloud, vm);
     else if (same(part, 'userData')) properties.userData = cloud.store.hidden(vm).userData;
@@ -63,8 +75,9 @@ export function listVms(cloud, request) {
       'Expand Instance View is only supported when Virtual Machine Scale Set resource filter is applied.',
     );
   const vms = cloud.store.list(VM, request.scope).filter(({ name }) => !cloud.unlisted.has(name));
-  if (request.scope !== cloud.scope) return page(cloud, request, vms);
-  if (!same(request.query.statusOnly, 'true')) return page(cloud, request, vms, upperCased);
+  if (request.scope !== cloud.scope) return page(cloud, request, vms, (vm) => shown(cloud, vm));
+  if (!same(request.query.statusOnly, 'true'))
+    return page(cloud, request, vms, (vm) => upperCased(shown(cloud, vm)));
   return page(cloud, request, vms, (vm) => {
     const { name, id, type, location } = vm;
     return {
