@@ -1,6 +1,6 @@
 // How a Linux guest shows the data disk at a LUN. The facts are those of azure-vm-utils and WALinuxAgent.
 import { CloudError, type AttachedDisk, type GuestDisk } from 'cloudctl/driver';
-import { volumesOn } from './create/layout.ts';
+import { sizeOf, volumesOn } from './create/layout.ts';
 import type { AzureMachine } from './machine.ts';
 import type { VmSettings } from './settings/vm.ts';
 
@@ -10,6 +10,7 @@ const SCSI_DATA_CONTROLLER = '{f8b3781b-1e82-4818-a1c3-63d806ec15bb}';
 const NVME_REMOTE_CONTROLLER = 'MSFT NVMe Accelerator v1.0';
 /** Namespace 1 is the OS disk. */
 const NAMESPACE_OF_LUN_0 = 2;
+const GIGABYTE = 2 ** 30;
 
 function isAtLun({ links, controller, scsi, namespace }: GuestDisk, lun: number): boolean {
   return (
@@ -25,10 +26,20 @@ export function attachedDisks({ name, vm }: AzureMachine, settings: VmSettings):
     const { mount, filesystem, mount_options } = volume;
     if (mount === undefined) return [];
     if (!disk)
-      throw new CloudError(
-        `the VM has no disk ${wanted.name} to mount at ${mount}; attach it, or destroy the VM and create it again`,
-      );
+      throw new CloudError(`the VM has no disk ${wanted.name} to mount at ${mount}; --update adds it`);
     const matches = (shown: GuestDisk): boolean => isAtLun(shown, disk.lun);
-    return [{ name: `the disk ${disk.name} at LUN ${disk.lun}`, mount, filesystem, mount_options, matches }];
+    const size = sizeOf(volume);
+    // A plain run must not wait for a size that only an update gives the disk.
+    const capacity = size && Math.min(size, disk.diskSizeGB ?? size) * GIGABYTE;
+    return [
+      {
+        name: `the disk ${disk.name} at LUN ${disk.lun}`,
+        capacity,
+        mount,
+        filesystem,
+        mount_options,
+        matches,
+      },
+    ];
   });
 }

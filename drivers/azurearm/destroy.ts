@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { VirtualMachine } from '@azure/arm-compute';
-import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
+import type { NetworkInterface } from '@azure/arm-network';
 import {
   CloudError,
   messageOf,
@@ -8,101 +8,39 @@ import {
   type DestroyContext,
   type Disks,
   type Fields,
-  type MachineContext,
-  type Tags,
 } from 'cloudctl/driver';
-import type { Arm, PartType } from './api/arm.ts';
+import type { Arm } from './api/arm.ts';
 import { ArmError } from './api/errors.ts';
-import { idOf, parseId, sameId } from './api/ids.ts';
-import { securityGroupName } from './create/layout.ts';
+import { parseId, sameId } from './api/ids.ts';
+import type { Account } from './create/account.ts';
 import { deleteWithParts } from './delete-options.ts';
 import { markDoomedDisk, markKeptDisk } from './disk-marks.ts';
-import { currentVm, readNetworking } from './inventory.ts';
+import { currentVm, readNetworking, withNetworking } from './inventory.ts';
 import { notedDisk } from './leftovers.ts';
 import type { AzureMachine } from './machine.ts';
-import { belongsTo, isKept, isMadeByCloudctl, keptTags, optOutsOf } from './marks.ts';
+import { belongsTo, isKept, isMadeByCloudctl, keptTags } from './marks.ts';
+import { chainsOf, diskParts, settingsFor, sparing, type Given, type Part } from './parts.ts';
+import { startAgain } from './power.ts';
+import { handOn, labelDisks } from './replace/hand-on.ts';
+import { legacyOf, type Legacy } from './replace/legacy.ts';
 import type { VmSettings } from './settings/vm.ts';
 
 type Context = DestroyContext<VmSettings>;
 
-/** Something that a VM used, and whether it is to be deleted with it. */
-interface Part {
-  readonly type: PartType;
-  readonly id: string;
-  readonly toDelete: boolean;
-  readonly tags?: Tags | undefined;
-  readonly nic?: NetworkInterface;
-  readonly isDataDisk?: boolean;
-}
-
-type Given = Pick<MachineContext<VmSettings>, 'settings' | 'fromMap'>;
-
-function settingsFor({ tags }: VirtualMachine, { settings, fromMap }: Given): Partial<VmSettings> {
-  return fromMap ? settings : { ...settings, ...optOutsOf(tags) };
-}
-
-function diskParts({ storageProfile }: VirtualMachine, settings: Partial<VmSettings>): Part[] {
-  const { osDisk, dataDisks = [] } = storageProfile ?? {};
-  const disks = [
-    { disk: osDisk, asked: settings.cleanup_vhds },
-    ...dataDisks.map((disk) => ({ disk, asked: settings.cleanup_data_disks })),
-  ];
-  return disks.flatMap(({ disk, asked }): Part[] => {
-    const id = disk?.managedDisk?.id ?? disk?.vhd?.uri;
-    // cloudctl cannot delete a blob. Azure itself deletes a disk that has `deleteOption: Delete`.
-    const toDelete =
-      disk?.managedDisk !== undefined &&
-      ((settings.cleanup_disks === true && asked === true) || disk.deleteOption === 'Delete');
-    return id === undefined ? [] : [{ type: 'disks', id, toDelete, isDataDisk: disk !== osDisk }];
-  });
-}
-
-export function disksOf(vm: VirtualMachine, given: Given): Disks {
-  const parts = diskParts(vm, settingsFor(vm, given));
-  const names = (going: boolean): string[] =>
-    parts.filter(({ toDelete }) => toDelete === going).map(({ id }) => parseId(id).name);
-  return { destroyed: names(true), kept: names(false) };
-}
-
-async function securityGroupParts(
-  arm: Arm,
-  vm: VirtualMachine,
-  group: string,
-  context: Context,
-): Promise<Part[]> {
-  const id = idOf(arm.subscription, group, 'securityGroup', securityGroupName(vm.name ?? ''));
-  const securityGroup = await arm.securityGroups.find(id, context);
-  if (securityGroup?.id === undefined || !belongsTo(securityGroup.tags, vm.id)) return [];
-  const toDelete = context.settings.cleanup_interfaces !== false;
-  return [{ type: 'securityGroups', id: securityGroup.id, toDelete, tags: securityGroup.tags }];
-}
-
-/** A NIC, and then what it refers to. Azure lets them be deleted only in that order. */
-async function networkParts(
-  arm: Arm,
-  vm: VirtualMachine,
-  nic: NetworkInterface,
-  ips: readonly PublicIPAddress[],
-  context: Context,
-): Promise<Part[]> {
-  const { cleanup_interfaces: asked } = context.settings;
-  const isOurs = (part: { tags?: Tags }): boolean => asked !== false && belongsTo(part.tags, vm.id);
-  const withVm =
-    vm.networkProfile?.networkInterfaces?.find(({ id }) => sameId(id, nic.id))?.deleteOption === 'Delete';
-  const toDelete = withVm || asked === true || isOurs(nic);
-  const parts: Part[] = [{ type: 'nics', id: nic.id ?? '', toDelete, tags: nic.tags, nic }];
-  for (const { name, publicIPAddress } of nic.ipConfigurations ?? []) {
-    const ip = ips.find(({ id }) => sameId(id, publicIPAddress?.id));
-    if (ip?.id === undefined) continue;
-    // salt-cloud names an address after its IP configuration; any other was put there by someone who wants it.
-    const isAsked = asked === true && ip.name === name;
-    // Azure keeps this option on the NIC's reference, and not on the address.
-    const withNic = toDelete && publicIPAddress?.deleteOption === 'Delete';
-    parts.push({ type: 'publicIps', id: ip.id, toDelete: isOurs(ip) || isAsked || withNic, tags: ip.tags });
-  }
-  const { group, name } = parseId(nic.networkSecurityGroup?.id);
-  const mayBeOurs = name.toLowerCase() === securityGroupName(vm.name ?? '').toLowerCase();
-  return mayBeOurs ? [...parts, ...(await securityGroupParts(arm, vm, group, context))] : parts;
+export function disksOf(
+  machine: AzureMachine,
+  given: Given & Pick<Context, 'isReplaced'>,
+): Disks & { refusal?: string } {
+  const legacy = given.isReplaced ? legacyOf(machine, given.settings) : undefined;
+  const parts = sparing(diskParts(machine.vm, settingsFor(machine.vm, given)), legacy?.spared);
+  const isReattached = ({ id }: Part): boolean => legacy?.reattached.includes(id) === true;
+  const names = (test: (part: Part) => boolean): string[] =>
+    parts.filter(test).map(({ id }) => parseId(id).name);
+  return {
+    destroyed: names(({ toDelete }) => toDelete),
+    kept: names((part) => !part.toDelete && !isReattached(part)),
+    ...(legacy && { reattached: names(isReattached), refusal: legacy.refusal }),
+  };
 }
 
 /** Takes the parts that are to be deleted off a NIC that stays. */
@@ -141,10 +79,10 @@ async function deleteInOrder(arm: Arm, chain: readonly Part[], context: Context)
 async function tagIfKept(
   arm: Arm,
   vm: VirtualMachine,
-  { type, id, tags, toDelete }: Part,
+  { type, id, tags, toDelete, isSpared }: Part,
   context: Context,
 ): Promise<void> {
-  if (type === 'disks' || !belongsTo(tags, vm.id) || isKept(tags) !== toDelete) return;
+  if (type === 'disks' || isSpared || !belongsTo(tags, vm.id) || isKept(tags) !== toDelete) return;
   const risk = toDelete ? 'it stays if this run is killed' : `another -d of ${vm.name} may remove it`;
   await arm
     .replaceTags(type, id, keptTags(tags, !toDelete), context)
@@ -222,24 +160,22 @@ function report(vm: VirtualMachine, nics: readonly NetworkInterface[], parts: re
   };
 }
 
-/** Adds the lower-cased ids of the parts that stay to `keptIds`. */
-export async function destroyMachine(
+async function deleteMachine(
   arm: Arm,
   machine: AzureMachine,
+  vm: VirtualMachine,
   keptIds: Set<string>,
-  given: Context,
+  context: Context,
+  legacy?: Legacy,
 ): Promise<Data> {
-  const vm = await currentVm(arm, machine, given);
-  if (vm?.id === undefined) return new Map([[machine.name, {}]]);
-  const context = { ...given, settings: settingsFor(vm, given) };
   const { nics, ips } = await readNetworking(arm, vm, context);
-  // The parts of one chain are deleted in order, and the chains side by side.
-  const chains = [
-    ...diskParts(vm, context.settings).map((disk) => [disk]),
-    ...(await Promise.all(nics.map((nic) => networkParts(arm, vm, nic, ips, context)))),
-    // A deletion that is under way may have taken the NICs, which lead to the security group.
-    ...(nics.length === 0 ? [await securityGroupParts(arm, vm, parseId(vm.id).group, context)] : []),
-  ];
+  const chains = await chainsOf(vm, {
+    nics,
+    ips,
+    findSecurityGroup: (id) => arm.securityGroups.find(id, context),
+    settings: context.settings,
+    spared: legacy?.spared,
+  });
 
   // Once the VM has gone, nothing leads to its parts any more. So an interrupt no longer stops this.
   context.signal.throwIfAborted();
@@ -265,8 +201,38 @@ export async function destroyMachine(
     },
   );
   await Promise.all(chains.map((chain) => deleteInOrder(arm, chain, uninterruptible)));
-  const names = kept.map((id) => parseId(id).name).join(', ');
-  if (kept.length > 0)
+  const unused = kept.filter((id) => !legacy?.taken.some((other) => sameId(other, id)));
+  const names = unused.map((id) => parseId(id).name).join(', ');
+  if (unused.length > 0)
     context.log('warning', `these stay, and may be billed: ${names}; see the cleanup_* settings`);
   return new Map([[machine.name, report(vm, nics, parts)]]);
+}
+
+/** Adds the lower-cased ids of the parts that stay to `keptIds`. */
+export async function destroyMachine(
+  account: Account,
+  machine: AzureMachine,
+  keptIds: Set<string>,
+  given: Context,
+): Promise<Data> {
+  const { arm } = account;
+  const vm = await currentVm(arm, machine, given);
+  const nothing = new Map([[machine.name, {}]]);
+  const context = { ...given, settings: settingsFor(vm ?? machine.vm, given) };
+  if (!given.isReplaced) return vm ? deleteMachine(arm, machine, vm, keptIds, context) : nothing;
+
+  const old = vm ? await withNetworking(arm, vm, context) : machine;
+  const legacy = legacyOf(old, context.settings);
+  if (legacy.refusal !== undefined) throw new CloudError(legacy.refusal);
+  for (const id of legacy.spared) keptIds.add(id.toLowerCase());
+  await labelDisks(account, old, legacy, context);
+  if (!vm) return nothing;
+  try {
+    return await deleteMachine(arm, old, await handOn(arm, vm, legacy, context), keptIds, context, legacy);
+  } catch (error) {
+    // A lock can let a VM be stopped and not deleted.
+    const isRefused = error instanceof ArmError && error.status < 500;
+    if (isRefused && old.power === 'running') await startAgain(arm, vm, context);
+    throw error;
+  }
 }

@@ -7,7 +7,18 @@ import type { Arm } from './api/arm.ts';
 import { idOf, parseId, sameId } from './api/ids.ts';
 import { isDefaultDiskName, volumesOn } from './create/layout.ts';
 import type { Request } from './create/local-inputs.ts';
-import { isKept, keptTags, markOf, ownerIn, ownerOf, siteOf, userTags, withProfileTags } from './marks.ts';
+import {
+  handedOnTags,
+  isHandedOn,
+  isKept,
+  keptTags,
+  markOf,
+  ownerIn,
+  ownerOf,
+  siteOf,
+  userTags,
+  withProfileTags,
+} from './marks.ts';
 import type { VmSettings } from './settings/vm.ts';
 
 export interface DiskMark {
@@ -16,8 +27,8 @@ export interface DiskMark {
   readonly site: string | undefined;
   /** It stands in for the site if the VM's mark named none. */
   readonly profile: string | undefined;
-  /** What was last meant to become of it. */
-  readonly fate?: 'kept' | 'destroying' | undefined;
+  /** What was last meant to become of it. One that is `handed on` is for the next VM of that name, whatever its profile. */
+  readonly fate?: 'kept' | 'handed on' | 'destroying' | undefined;
 }
 
 export function diskMarkOf({ tags }: Disk): DiskMark | undefined {
@@ -25,6 +36,7 @@ export function diskMarkOf({ tags }: Disk): DiskMark | undefined {
   if (owner === undefined || !isOwnedBy(tags, owner)) return undefined;
   const mark = { owner, site: siteOf(tags), profile: tags?.[MARK_TAGS.profile] };
   if (tags?.[MARK_TAGS.destroying] !== undefined) return { ...mark, fate: 'destroying' };
+  if (isHandedOn(tags)) return { ...mark, fate: 'handed on' };
   return { ...mark, fate: isKept(tags) ? 'kept' : undefined };
 }
 
@@ -32,14 +44,16 @@ function markFor(vmId: string | undefined, { site, profile }: Mark): DiskMark {
   return { owner: ownerOf(vmId), site, profile };
 }
 
-function withMark(tags: Tags | undefined, { owner, site, profile = '', fate }: DiskMark): Tags {
+function withMark(tags: Tags | undefined, { owner, site, profile, fate }: DiskMark): Tags {
   const marked = {
     ...userTags(tags),
     ...ownerTags(owner),
-    ...(site === undefined ? { [MARK_TAGS.profile]: profile } : { [MARK_TAGS.site]: site }),
+    ...(site === undefined
+      ? profile !== undefined && { [MARK_TAGS.profile]: profile }
+      : { [MARK_TAGS.site]: site }),
     ...(fate === 'destroying' && { [MARK_TAGS.destroying]: 'true' }),
   };
-  return keptTags(marked, fate === 'kept');
+  return fate === 'handed on' ? handedOnTags(marked) : keptTags(marked, fate === 'kept');
 }
 
 async function setTags(arm: Arm, disk: Disk, tags: Tags, context: Context): Promise<void> {
@@ -47,7 +61,7 @@ async function setTags(arm: Arm, disk: Disk, tags: Tags, context: Context): Prom
     await arm.replaceTags('disks', disk.id ?? '', tags, context);
 }
 
-/** For the blank disks that a create has made with its VM. They then have their mark however that VM goes. */
+/** For the blank disks that a create or an update has made for its VM. They then have their mark however that VM goes. */
 export async function markNewDisks(
   arm: Arm,
   vm: VirtualMachine,
@@ -56,8 +70,8 @@ export async function markNewDisks(
 ): Promise<void> {
   const mark = markFor(vm.id, request.mark);
   for (const { disk: entry } of volumesOn(vm, request)) {
-    if (entry?.createOption !== 'Empty') continue;
-    const disk = await arm.disks.getOnceVisible(entry.managedDisk?.id ?? '', context);
+    if (entry?.createOption !== 'Empty' || !entry.managedDisk) continue;
+    const disk = await arm.disks.getOnceVisible(entry.managedDisk.id ?? '', context);
     const present = diskMarkOf(disk);
     if (present?.owner === mark.owner && present.site === mark.site) continue;
     await setTags(arm, disk, withMark(withProfileTags(disk.tags, request.settings), mark), context);
@@ -73,6 +87,15 @@ export function markReturningDisk(
   context: Context,
 ): Promise<void> {
   return setTags(arm, disk, withMark(disk.tags, { ...markFor(vmId, mark), fate: 'kept' }), context);
+}
+
+/** The tags of a disk whose VM is being replaced. A VM that salt-cloud or release 0.1.0 made names no site. */
+export function tagsToHandOn(
+  tags: Tags | undefined,
+  vmId: string | undefined,
+  site: string | undefined,
+): Tags {
+  return withMark(tags, { owner: ownerOf(vmId), site, profile: undefined, fate: 'handed on' });
 }
 
 /** Before a destroy deletes a disk by itself. If it is killed first, the next create must not take the disk for a kept one. */
@@ -107,6 +130,6 @@ export async function markKeptDisk(arm: Arm, id: string, keeper: Keeper, context
   const disk = isInVmGroup ? await arm.disks.find(id, context) : undefined;
   if (!disk) return;
   const mark = diskMarkOf(disk) ?? (vmMark && wasMadeWith(keeper, disk) ? markFor(vm.id, vmMark) : undefined);
-  if (mark?.owner !== ownerOf(vm.id)) return;
+  if (mark?.owner !== ownerOf(vm.id) || mark.fate === 'handed on') return;
   await setTags(arm, disk, withMark(disk.tags, { ...mark, fate: 'kept' }), context);
 }

@@ -68,6 +68,7 @@ export const azurearm: Driver<typeof providerSettings, typeof vmSettings> = {
       text: 'gives an address that -d releases, with its NIC, unless cleanup_interfaces is False',
     },
   ],
+  replaces: true,
   namesAreScoped: true,
   listsCanLag: true,
   checkProvider,

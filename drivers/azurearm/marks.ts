@@ -1,5 +1,13 @@
 // cloudctl's tags on Azure: the mark, and four more that only this driver needs.
-import { DETAIL_TAGS, isOwnedBy, MARK_TAGS, markFromTags, markToTags, ownerTags } from 'cloudctl/driver';
+import {
+  CloudError,
+  DETAIL_TAGS,
+  isOwnedBy,
+  MARK_TAGS,
+  markFromTags,
+  markToTags,
+  ownerTags,
+} from 'cloudctl/driver';
 import type { Mark, Tags, VmRequest } from 'cloudctl/driver';
 import { parseId } from './api/ids.ts';
 import type { VmSettings } from './settings/vm.ts';
@@ -13,6 +21,7 @@ const TAGS = {
 
 /** On a NIC, address, security group or data disk that is meant to outlast its VM. */
 const KEPT_TAG = 'cloudctl-kept';
+const HANDED_ON = 'replace';
 
 export const TAG_NAMES: readonly string[] = Object.values(TAGS);
 
@@ -40,9 +49,22 @@ function without(tags: Tags | undefined, names: readonly string[]): Tags {
   return Object.fromEntries(Object.entries(tags ?? {}).filter(([name]) => !names.includes(name)));
 }
 
+/**
+ * Drops optional tags that do not fit. It throws rather than drop `protect` or the tasks of an update, since an unfinished
+ * mark without tasks asks for a new bootstrap.
+ */
 export function withinTagLimit(tags: Tags): Tags {
-  const room = Math.max(MOST_TAGS - Object.keys(without(tags, OPTIONAL_TAGS)).length, 0);
-  return without(tags, OPTIONAL_TAGS.filter((name) => name in tags).slice(room));
+  const isUpdating = tags[TAGS.remaining]?.split(' ').includes('update') === true;
+  const needed: string[] = [TAGS.protect, ...(isUpdating ? [TAGS.remaining] : [])].filter(
+    (name) => name in tags,
+  );
+  const optional = OPTIONAL_TAGS.filter((name) => name in tags && !needed.includes(name));
+  const room = MOST_TAGS - Object.keys(without(tags, optional)).length;
+  if (room < 0 && needed.length > 0)
+    throw new CloudError(
+      `Azure allows a VM ${MOST_TAGS} tags, which leaves no room for ${needed.join(' and ')}; remove ${-room} of its other tags`,
+    );
+  return without(tags, optional.slice(Math.max(room, 0)));
 }
 
 export function markOf(tags: Tags | undefined, vmId: string | undefined): Mark | undefined {
@@ -50,7 +72,7 @@ export function markOf(tags: Tags | undefined, vmId: string | undefined): Mark |
 }
 
 /** Those tags with the profile's, which a policy may demand of every resource. Azure ignores the case of their names. */
-export function withProfileTags(tags: Tags | undefined, { tags: wanted }: VmSettings): Tags {
+export function withProfileTags(tags: Tags | undefined, { tags: wanted }: Pick<VmSettings, 'tags'>): Tags {
   const names = Object.keys(wanted).map((name) => name.toLowerCase());
   const replaced = Object.keys(tags ?? {}).filter((name) => names.includes(name.toLowerCase()));
   return { ...without(tags, replaced), ...wanted };
@@ -69,6 +91,15 @@ export function partTags(vmId: string, { mark: { site }, settings }: VmRequest<V
     ...(site !== undefined && { [TAGS.site]: site }),
   };
   return keptTags(tags, settings.cleanup_interfaces === false);
+}
+
+/** For a data disk that waits for the VM that replaces its own. */
+export function handedOnTags(tags: Tags): Tags {
+  return { ...tags, [KEPT_TAG]: HANDED_ON };
+}
+
+export function isHandedOn(tags: Tags | undefined): boolean {
+  return tags?.[KEPT_TAG] === HANDED_ON;
 }
 
 export function keptTags(tags: Tags | undefined, isToStay: boolean): Tags {

@@ -17,7 +17,7 @@ const CHANGED_MEANWHILE = 412;
  * all tags, so each try starts from a new read. Only the first can do without, if `known` has just been read.
  * The request may wait long for its turn, so it holds only if the VM is still as it was read.
  */
-async function retag(
+export async function retag(
   arm: Arm,
   known: VirtualMachine,
   tagsFor: (vm: VirtualMachine) => Tags,

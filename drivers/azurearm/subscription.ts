@@ -13,9 +13,11 @@ import { currentVm, findMachines, listMachines, withNetworking } from './invento
 import { findParts, removeParts } from './leftovers.ts';
 import type { AzureMachine } from './machine.ts';
 import { precheck } from './precheck/precheck.ts';
+import { precheckUpdates } from './precheck/updates.ts';
 import { markAsFinished, replaceMark } from './retag.ts';
 import type { ProviderSettings } from './settings/provider.ts';
 import type { VmSettings } from './settings/vm.ts';
+import { update } from './update/update.ts';
 
 /** What the actions and functions need. */
 interface Extras {
@@ -38,13 +40,16 @@ export async function connect(
     },
     precheck: (vms, context) => precheck(account, vms, context),
     drift: (machine, settings, context) => driftOf(account, machine, settings, context),
+    precheckUpdates: (updates, context) => precheckUpdates(account, updates, context),
+    update: (machine, vm, context) => update(account, machine, vm, context),
     create: (vm, context) => create(account, vm, context),
     resume: (machine, vm, context) => resume(account, machine, vm, context),
     mark: (machine, mark, context) => replaceMark(arm, machine, mark, context),
     finish: ({ vm }, key, context) => markAsFinished(arm, vm, key, context),
-    destroy: (machine, context) => destroyMachine(arm, machine, kept, context),
+    destroy: (machine, context) => destroyMachine(account, machine, kept, context),
     attachedDisks: async (machine, settings) => attachedDisks(machine, settings),
-    disks: async ({ vm }, settings, { fromMap }) => disksOf(vm, { settings, fromMap }),
+    disks: async (machine, settings, { fromMap, isReplaced }) =>
+      disksOf(machine, { settings, fromMap, isReplaced }),
     findParts: (vms, context) => findParts(arm, vms, context),
     removeParts: (parts, context) => removeParts(arm, parts, kept, context),
     arm,

@@ -29,6 +29,11 @@ describeDriver(azurearm, async () => {
       ...CLEAN_UP,
     },
     driftedSettings: { size: 'Standard_D2s_v5', image: WINDOWS },
+    updatedSettings: {
+      size: 'Standard_D2s_v5',
+      tags: { env: 'prod' },
+      volumes: [{ size: 200 }, { size: 8 }],
+    },
     otherPlace: { vmSettings: { resource_group: 'another' } },
     login: {
       wanted: true,

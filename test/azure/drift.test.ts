@@ -48,15 +48,15 @@ test('each setting that has changed since the create is named', async () => {
         additional_interfaces: [{ subnet: 'default', security_group: 'allow-ssh' }, { subnet: 'second' }],
         allow_ssh_from: '203.0.113.0/24',
       },
-      'zone is 1, not 2',
+      'zone is 1, not 2, and its data disks or its public address cannot move',
       'os_disk_size_gb is 64, not 128',
       'os_disk_type is Premium_LRS, not Standard_LRS',
       'a-datadisk0 in volumes has size 10 GB, not 20 GB',
-      'a-datadisk0 in volumes has type Standard_LRS, not Premium_LRS',
-      'Logs in volumes has lun 5, not 6',
-      'Logs in volumes has caching None, not ReadOnly',
+      'a-datadisk0 in volumes has type Standard_LRS, not Premium_LRS, and a disk keeps its type',
+      'Logs in volumes has lun 5, not 6, and an update never detaches a disk',
+      'Logs in volumes has caching None, not ReadOnly, and an update never detaches a disk',
       'the VM lacks new, which is in volumes',
-      'the VM still has a-datadisk2, which is no longer in volumes',
+      'the VM still has a-datadisk2, which is no longer in volumes, and a disk is never removed',
       'tags.Env is prod, not Prod',
       'tags.owner is unset, not me',
       'subnet is default, not open',
@@ -131,11 +131,9 @@ test('one list of security groups serves all VMs, and a refusal of it hides no o
 });
 
 test.each([[[]], [['a']]])('a deallocated VM is stopped, with %j missing from the lists', async (hidden) => {
-  const { site, sim, id } = await azure({ os_disk_size_gb: 64 });
+  const { site, sim } = await azure({ os_disk_size_gb: 64 });
   await site.call('-p vm a');
   await site.call('-y -a stop a');
-  // Azure does not show this for a deallocated VM.
-  delete sim.get(id('vm', 'a')).properties.storageProfile.osDisk.diskSizeGB;
   sim.hideFromLists(...hidden);
   expect(await planOf(site, ['a'])).toMatchObject({
     code: 2,

@@ -1,5 +1,11 @@
 import { ComputeManagementClient } from '@azure/arm-compute';
-import type { Disk, VirtualMachine, VirtualMachineExtension, VirtualMachineUpdate } from '@azure/arm-compute';
+import type {
+  Disk,
+  DiskUpdate,
+  VirtualMachine,
+  VirtualMachineExtension,
+  VirtualMachineUpdate,
+} from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
 import type { NetworkInterface, NetworkSecurityGroup, PublicIPAddress } from '@azure/arm-network';
 import { createPipelineRequest } from '@azure/core-rest-pipeline';
@@ -137,18 +143,18 @@ export class Arm {
     );
   }
 
-  /** Unlike those of a network part, a disk's tags are changed by an operation. */
-  async #replaceDiskTags(id: string, tags: Tags, context: Context): Promise<void> {
+  /** Unlike those of a network part, even a disk's tags are changed by an operation. */
+  async changeDisk(id: string, changes: DiskUpdate, context: Context): Promise<void> {
     const { group, name } = parseId(id);
     await this.disks.write(id, context, ({ signal }) =>
       this.#transport.withRetries('PATCH', signal, () =>
-        this.compute.disks.beginUpdate(group, name, { tags }, { abortSignal: signal }),
+        this.compute.disks.beginUpdate(group, name, changes, { abortSignal: signal }),
       ),
     );
   }
 
   async replaceTags(type: PartType, id: string, tags: Tags, context: Context): Promise<void> {
-    if (type === 'disks') return this.#replaceDiskTags(id, tags, context);
+    if (type === 'disks') return this.changeDisk(id, { tags }, context);
     const { signal } = context;
     const { group, name } = parseId(id);
     const { networkInterfaces, publicIPAddresses, networkSecurityGroups } = this.network;

@@ -59,6 +59,8 @@ function nameRules(vm: Request): Rule[] {
     const lower = tag.toLowerCase();
     return tags.indexOf(lower) !== tags.lastIndexOf(lower);
   });
+  const hasProtect = vm.mark.protect !== undefined;
+  const mostTags = MOST_USER_TAGS - Number(hasProtect);
   const named = RESOURCE_NAME.test(vm.name) && vm.name.length <= 64;
   return [
     [
@@ -82,7 +84,11 @@ function nameRules(vm: Request): Rule[] {
       hasDuplicates(disks.map(({ name }) => name?.toLowerCase())),
       'two volumes have the same name',
     ],
-    ['tags', tags.length > MOST_USER_TAGS, `a VM can have ${MOST_USER_TAGS} tags beside cloudctl's own`],
+    [
+      'tags',
+      tags.length > mostTags,
+      `a VM ${hasProtect ? "with 'protect' " : ''}can have ${mostTags} tags beside cloudctl's own`,
+    ],
     [
       'tags',
       twins.length > 0,

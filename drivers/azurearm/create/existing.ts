@@ -13,6 +13,8 @@ type Find<T> = (id: string) => Promise<T | undefined>;
 export interface ExistingResources {
   /** The create comes later, so a resource that is being deleted will not be in its way. */
   readonly isPrecheck: boolean;
+  /** They are shown as they will be once the VM of this name has been destroyed for its replacement. */
+  readonly isReplacing?: boolean;
   readonly vm: Find<VirtualMachine>;
   readonly disk: Find<Disk>;
   readonly diskToAttach: Find<Disk>;

@@ -13,6 +13,7 @@ async function whyNotKept({ account, vm, vmId }: Job, disk: Disk): Promise<strin
   if (mark.fate === 'destroying') return 'a destroy that did not finish was to delete it';
   if (mark.site !== undefined)
     return (await account.isThisSite(mark.site)) ? undefined : 'another site made it';
+  if (mark.fate === 'handed on') return undefined;
   // As for a VM whose mark names no site, the profile is the evidence.
   const isProfiles = mark.fate === 'kept' && mark.profile === vm.mark.profile;
   return isProfiles ? undefined : 'nothing shows that this site made it';

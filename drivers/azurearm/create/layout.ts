@@ -7,12 +7,12 @@ import type { Request } from './local-inputs.ts';
 // The names and numbers of a VM's parts, which are those that salt-cloud gave them.
 
 const DEFAULT_DISK_GB = 100;
-const LARGEST_CACHED_GB = 4095;
+export const LARGEST_CACHED_GB = 4095;
 
 /** The rule that `allow_ssh_from` makes. */
 export const SSH_RULE = 'allow-ssh';
 
-type Named = Pick<Request, 'name' | 'settings'>;
+export type Named = Pick<Request, 'name' | 'settings'>;
 
 export interface NicLayout {
   readonly name: string;

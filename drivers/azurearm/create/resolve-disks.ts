@@ -16,10 +16,12 @@ export interface ResolvedDisks {
 }
 
 /** A disk is attached as it is, so its volume must not ask for another size or type. */
-function checkAttached({ findings }: Job, wanted: DataDisk, volume: Volume, disk: Disk): void {
+function checkAttached({ findings, existing }: Job, wanted: DataDisk, volume: Volume, disk: Disk): void {
   const compare = (field: string, asked?: string | number, actual?: string | number): void => {
     if (asked === undefined || actual === undefined || asked === actual) return;
-    const advice = `attaching does not change a disk, so change it first (az disk update), or give its volume ${field} ${actual}`;
+    const grows = existing.isReplacing && field === 'size' && asked > actual;
+    const first = grows ? 'enlarge it first with --update' : 'change it first (az disk update)';
+    const advice = `attaching does not change a disk, so ${first}, or give its volume ${field} ${actual}`;
     findings.add('volumes', `the disk ${wanted.name} has ${field} ${actual}, not ${asked}; ${advice}`);
   };
   compare('size', sizeOf(volume), disk.diskSizeGB);
@@ -45,7 +47,7 @@ function attachment(job: Job, wanted: DataDisk, volume: Volume, id: string, disk
   };
 }
 
-async function resolveDisk(
+export async function resolveDisk(
   job: Job,
   wanted: DataDisk,
   volume: Volume,
@@ -64,8 +66,8 @@ async function resolveDisk(
     job.findings.add('volumes', `group '${parseId(id).group}' has no disk ${wanted.name} to attach`);
   if (!attaches || (existing && !isShared(existing)))
     await job.findings.try(() => job.account.reserveName('volumes', id, job.vmId));
-  if (kept) checkKept(job, wanted, kept);
   const toAttach = attaches ? existing : kept;
+  if (toAttach && (kept || job.existing.isReplacing)) checkKept(job, wanted, toAttach);
   return { dataDisk: toAttach ? attachment(job, wanted, volume, id, toAttach) : wanted, kept };
 }
 

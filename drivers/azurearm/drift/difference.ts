@@ -1,4 +1,4 @@
-import type { Drift } from 'cloudctl/driver';
+import type { Drift, Fix } from 'cloudctl/driver';
 import type { AzureMachine } from '../machine.ts';
 import type { VmSettings } from '../settings/vm.ts';
 
@@ -23,6 +23,22 @@ export function differing(
   return drift.configured.toLowerCase() === drift.actual.toLowerCase() ? [] : [drift];
 }
 
+export function fixedBy(fix: Fix | undefined, drift: readonly Drift[]): Drift[] {
+  return drift.map((one) => ({ ...one, fix }));
+}
+
+/** For drift that cloudctl does not correct. `why` follows its text. */
+export function unfixable(why: string, drift: readonly Drift[]): Drift[] {
+  return drift.map(
+    ({ setting, configured, actual, text = `${setting} is ${actual}, not ${configured}` }) => ({
+      setting,
+      configured,
+      actual,
+      text: `${text}, and ${why}`,
+    }),
+  );
+}
+
 /** A disk or NIC that a list has, and the VM does not. */
 export function missingPart(setting: string, name: string | undefined): Drift[] {
   const text = `the VM lacks ${name}, which is in ${setting}`;
@@ -37,7 +53,7 @@ export function unlistedPart(setting: string, name: string | undefined): Drift[]
 
 /** The drift of one field of a disk or NIC, as that of the list that the part is in. */
 export function ofPart(setting: string, name: string | undefined, field: Drift): Drift {
-  const { configured, actual } = field;
+  const { configured, actual, fix } = field;
   const text = `${name} in ${setting} has ${field.setting} ${actual}, not ${configured}`;
-  return { setting, configured, actual: `${name} with ${field.setting} ${actual}`, text };
+  return { setting, configured, actual: `${name} with ${field.setting} ${actual}`, text, fix };
 }

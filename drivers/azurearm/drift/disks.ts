@@ -1,30 +1,68 @@
-// Azure leaves the sizes and types of its disks out of a deallocated VM, so those are not compared while it is.
 import type { DataDisk } from '@azure/arm-compute';
-import type { Drift } from 'cloudctl/driver';
+import type { Drift, Fix } from 'cloudctl/driver';
 import { isDefaultDiskName, sizeOf, volumesOn } from '../create/layout.ts';
 import type { Volume } from '../settings/volumes.ts';
-import { differing, missingPart, ofPart, unlistedPart, type Subject } from './difference.ts';
+import { whyNotEnlarged } from '../update/disk-sizes.ts';
+import {
+  differing,
+  fixedBy,
+  missingPart,
+  ofPart,
+  unfixable,
+  unlistedPart,
+  type Subject,
+} from './difference.ts';
 
 function gigabytes(size: number | undefined): string | undefined {
   return size ? `${size} GB` : undefined;
 }
 
-function volumeDrift({ isOwn }: Subject, volume: Volume, wanted: DataDisk, disk: DataDisk): Drift[] {
+function volumeDrift(
+  { isOwn }: Subject,
+  volume: Volume,
+  wanted: DataDisk,
+  disk: DataDisk,
+  growth: Fix,
+): Drift[] {
+  const ofField = (...fields: Parameters<typeof differing>): Drift[] =>
+    differing(...fields).map((field) => ofPart('volumes', disk.name, field));
   const type = isOwn ? wanted.managedDisk?.storageAccountType : undefined;
+  const size = ofField('size', gigabytes(sizeOf(volume)), gigabytes(disk.diskSizeGB));
+  const why = whyNotEnlarged(disk, sizeOf(volume) ?? 0);
   return [
-    ...differing('size', gigabytes(sizeOf(volume)), gigabytes(disk.diskSizeGB)),
-    ...differing('type', type, disk.managedDisk?.storageAccountType),
-    ...differing('lun', volume.lun, disk.lun),
-    ...differing('caching', volume.caching ?? volume.host_caching, disk.caching),
-  ].map((field) => ofPart('volumes', disk.name, field));
+    ...(why === undefined ? fixedBy(growth, size) : unfixable(why, size)),
+    ...unfixable('a disk keeps its type', ofField('type', type, disk.managedDisk?.storageAccountType)),
+    ...unfixable('an update never detaches a disk', [
+      ...ofField('lun', volume.lun, disk.lun),
+      ...ofField('caching', volume.caching ?? volume.host_caching, disk.caching),
+    ]),
+  ];
 }
 
-export function diskDrift(subject: Subject): Drift[] {
-  const { name, vm, settings, isOwn } = subject;
-  const { osDisk, dataDisks = [] } = vm.storageProfile ?? {};
+/** A smaller one may not hold the image, which would show only after the old VM has gone. */
+function osDiskDrift({ vm, settings, isOwn }: Subject): Drift[] {
+  const { diskSizeGB: actual, managedDisk } = vm.storageProfile?.osDisk ?? {};
+  const size = differing('os_disk_size_gb', settings.os_disk_size_gb, actual || undefined);
+  const type = isOwn ? differing('os_disk_type', settings.os_disk_type, managedDisk?.storageAccountType) : [];
+  const shrinks = Number(settings.os_disk_size_gb) < Number(actual);
+  return [
+    ...(shrinks ? unfixable('a disk is never shrunk', size) : fixedBy('replace', size)),
+    ...fixedBy('replace', type),
+  ];
+}
+
+/** `growth` is what it takes to enlarge one of this VM's data disks. */
+export function diskDrift(subject: Subject, growth: Fix): Drift[] {
+  const { name, vm } = subject;
+  const { dataDisks = [] } = vm.storageProfile ?? {};
   const volumes = volumesOn(vm, subject);
   const ofVolumes = volumes.flatMap(({ volume, wanted, disk }) =>
-    disk ? volumeDrift(subject, volume, wanted, disk) : missingPart('volumes', wanted.name),
+    disk
+      ? volumeDrift(subject, volume, wanted, disk, growth)
+      : fixedBy(
+          wanted.createOption === 'FromImage' ? 'replace' : 'update',
+          missingPart('volumes', wanted.name),
+        ),
   );
   // Only its name can show that a disk came from `volumes`, and was not added by someone else.
   const dropped = dataDisks.filter(
@@ -34,11 +72,11 @@ export function diskDrift(subject: Subject): Drift[] {
       !volumes.some((one) => one.disk === disk),
   );
   return [
-    ...differing('os_disk_size_gb', settings.os_disk_size_gb, osDisk?.diskSizeGB || undefined),
-    ...(isOwn
-      ? differing('os_disk_type', settings.os_disk_type, osDisk?.managedDisk?.storageAccountType)
-      : []),
+    ...osDiskDrift(subject),
     ...ofVolumes,
-    ...dropped.flatMap((disk) => unlistedPart('volumes', disk.name)),
+    ...unfixable(
+      'a disk is never removed',
+      dropped.flatMap((disk) => unlistedPart('volumes', disk.name)),
+    ),
   ];
 }

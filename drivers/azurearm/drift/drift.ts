@@ -1,49 +1,67 @@
 import type { Context, Drift } from 'cloudctl/driver';
 import { parseId } from '../api/ids.ts';
 import type { Account } from '../create/account.ts';
+import { volumesOn } from '../create/layout.ts';
 import type { AzureMachine } from '../machine.ts';
 import { isMadeByCloudctl } from '../marks.ts';
+import { addressesTaken, suitsZone } from '../replace/legacy.ts';
 import { normalLocation } from '../settings/shared.ts';
 import type { VmSettings } from '../settings/vm.ts';
-import { differing, NONE, type Subject } from './difference.ts';
+import { disksToEnlarge, enlargesLive, withDiskSizes } from '../update/disk-sizes.ts';
+import { staleTags } from '../update/tags.ts';
+import { differing, fixedBy, NONE, unfixable, type Subject } from './difference.ts';
 import { diskDrift } from './disks.ts';
 import { imageDrift } from './image.ts';
 import { networkDrift } from './network.ts';
 import { sshRuleDrift } from './ssh-rule.ts';
 
-function placementDrift({ vm, settings, isOwn }: Subject): Drift[] {
+/** A replacement takes its data disks and addresses along, and those cannot move. */
+function placementDrift(subject: Subject): Drift[] {
+  const { vm, settings, isOwn } = subject;
   const set = settings.availability_set && parseId(settings.availability_set).name;
+  const disks = volumesOn(vm, subject).flatMap(({ disk }) => disk ?? []);
+  const addresses = addressesTaken(subject, settings);
+  const move = (isTied: boolean, drift: Drift[]): Drift[] =>
+    isTied ? unfixable('its data disks or its public address cannot move', drift) : fixedBy('replace', drift);
+  const isTiedToZone =
+    disks.some(({ managedDisk }) => !managedDisk?.storageAccountType?.endsWith('_ZRS')) ||
+    addresses.some((address) => !suitsZone(address, settings.zone));
   return [
-    ...differing('location', settings.location, vm.location && normalLocation(vm.location)),
-    ...differing('availability_set', set, parseId(vm.availabilitySet?.id).name || NONE),
-    ...(isOwn ? differing('zone', settings.zone, vm.zones?.[0] ?? NONE) : []),
-    ...(isOwn ? differing('priority', settings.priority, vm.priority ?? 'Regular') : []),
+    ...move(
+      disks.length + addresses.length > 0,
+      differing('location', settings.location, vm.location && normalLocation(vm.location)),
+    ),
+    ...fixedBy('replace', differing('availability_set', set, parseId(vm.availabilitySet?.id).name || NONE)),
+    ...move(isTiedToZone, isOwn ? differing('zone', settings.zone, vm.zones?.[0] ?? NONE) : []),
+    ...fixedBy('replace', isOwn ? differing('priority', settings.priority, vm.priority ?? 'Regular') : []),
   ];
 }
 
-/** A tag that the settings do not name may be a policy's. Azure ignores the case of a tag's name, but not of its value. */
-function tagDrift({ vm, settings, isOwn }: Subject): Drift[] {
-  const values = new Map(Object.entries(vm.tags ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
-  return Object.entries(settings.tags).flatMap(([name, configured]) => {
-    const actual = values.get(name.toLowerCase());
-    const isSame = actual === undefined ? !isOwn || configured === '' : actual === configured;
-    return isSame ? [] : { setting: `tags.${name}`, configured, actual: actual ?? 'unset' };
-  });
+function tagDrift(subject: Subject): Drift[] {
+  return staleTags(subject, subject.settings).map(({ name, configured, actual = 'unset' }) => ({
+    setting: `tags.${name}`,
+    configured,
+    actual,
+    fix: 'update',
+  }));
 }
 
 export async function driftOf(
   account: Account,
-  { name, vm, nics }: AzureMachine,
+  { name, vm: listed, nics }: AzureMachine,
   settings: VmSettings,
   context: Context,
 ): Promise<Drift[]> {
+  const vm = await withDiskSizes(account.arm, listed, settings, context);
+  const growsOffline =
+    disksToEnlarge(vm, { name, settings }).length > 0 && !(await enlargesLive(account, vm, context));
   const isOwn = isMadeByCloudctl(vm, nics[0]);
   const subject = { name, vm, nics, settings, isOwn, subscription: account.arm.subscription };
   return [
-    ...differing('size', settings.size, vm.hardwareProfile?.vmSize),
-    ...imageDrift(subject),
+    ...fixedBy('restart', differing('size', settings.size, vm.hardwareProfile?.vmSize)),
+    ...fixedBy('replace', imageDrift(subject)),
     ...placementDrift(subject),
-    ...diskDrift(subject),
+    ...diskDrift(subject, growsOffline ? 'restart' : 'update'),
     ...tagDrift(subject),
     ...networkDrift(subject),
     ...(await sshRuleDrift(account, subject, context)),

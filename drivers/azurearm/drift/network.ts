@@ -5,7 +5,7 @@ import { nicsOf, type NicLayout } from '../create/layout.ts';
 import { primaryFirst } from '../machine.ts';
 import { belongsTo } from '../marks.ts';
 import type { InterfaceSettings } from '../settings/vm.ts';
-import { differing, missingPart, NONE, ofPart, unlistedPart, type Subject } from './difference.ts';
+import { differing, fixedBy, missingPart, NONE, ofPart, unlistedPart, type Subject } from './difference.ts';
 
 /** Of an id that ends in .../NETWORK/subnets/SUBNET or .../BALANCER/backendAddressPools/POOL. */
 function parentName(id: string | undefined): string | undefined {
@@ -57,7 +57,7 @@ function nicDrift(subject: Subject, { settings }: NicLayout, nic: NetworkInterfa
   const pools = (primary?.loadBalancerBackendAddressPools ?? []).map(({ id }) => poolName(id));
   const hasPoolList = Array.isArray(settings.load_balancer_backend_address_pools);
   const wantedPools = subject.isOwn || !hasPoolList ? poolsOf(settings) : [];
-  return [
+  const ofLayout = [
     ...differing('iface_name', settings.iface_name, nic.name),
     ...subnetDrift(subject, settings, primary?.subnet?.id),
     ...differing('private_ip_address', settings.private_ip_address, primary?.privateIPAddress),
@@ -66,10 +66,14 @@ function nicDrift(subject: Subject, { settings }: NicLayout, nic: NetworkInterfa
       settings.allocate_public_ip ? 'True' : 'False',
       hasAddress ? 'True' : 'False',
     ),
-    ...securityGroupDrift(subject, settings.security_group, nic.networkSecurityGroup?.id),
     ...(subject.isOwn && settings.accelerated_networking && !nic.enableAcceleratedNetworking
       ? differing('accelerated_networking', 'True', 'False')
       : []),
+  ];
+  return [
+    ...fixedBy('replace', ofLayout),
+    // These can be changed on the NIC while the VM runs, so they are no reason to destroy it.
+    ...securityGroupDrift(subject, settings.security_group, nic.networkSecurityGroup?.id),
     ...(wantedPools.every((wanted) => pools.some((pool) => sameId(pool, wanted)))
       ? []
       : differing('load_balancer_backend_address_pools', wantedPools.join(', '), pools.join(', ') || NONE)),
@@ -82,7 +86,7 @@ function furtherNicDrift(subject: Subject, layouts: readonly NicLayout[]): Drift
   const references = primaryFirst(vm.networkProfile?.networkInterfaces);
   const ofLayouts = layouts.flatMap((layout) => {
     const index = references.findIndex(({ id }) => sameId(parseId(id).name, layout.name));
-    if (index < 0) return missingPart(setting, layout.name);
+    if (index < 0) return fixedBy('replace', missingPart(setting, layout.name));
     const nic = nics[index];
     // All NICs share one network, which the first has reported.
     return (nic ? nicDrift(subject, layout, nic) : [])
@@ -92,7 +96,13 @@ function furtherNicDrift(subject: Subject, layouts: readonly NicLayout[]): Drift
   const dropped = nics
     .slice(1)
     .filter((nic) => belongsTo(nic?.tags, vm.id) && !layouts.some(({ name }) => sameId(name, nic?.name)));
-  return [...ofLayouts, ...dropped.flatMap((nic) => unlistedPart(setting, nic?.name))];
+  return [
+    ...ofLayouts,
+    ...fixedBy(
+      'replace',
+      dropped.flatMap((nic) => unlistedPart(setting, nic?.name)),
+    ),
+  ];
 }
 
 export function networkDrift(subject: Subject): Drift[] {

@@ -1,4 +1,4 @@
-import { CloudError, SettingError, warnOnce, type Context, type Obstacle } from 'cloudctl/driver';
+import { SettingError, type Context, type Obstacle, type PrecheckContext } from 'cloudctl/driver';
 import * as z from 'zod';
 import { API_VERSIONS } from '../api/arm.ts';
 import { ifPresent } from '../api/errors.ts';
@@ -6,19 +6,18 @@ import type { Account } from '../create/account.ts';
 import { readFromLists } from '../create/existing.ts';
 import type { Request } from '../create/local-inputs.ts';
 import { resolveVm, type ResolvedVm } from '../create/resolve.ts';
-import { quotaObstacles, SERVICES, type SizedVm } from './quota.ts';
-import { checkSize } from './sizes.ts';
+import type { AzureMachine } from '../machine.ts';
+import { footprintOf, quotaObstacles, type Claim } from './quota.ts';
+import { afterDestroyOf, freedBy, readOldVm, replacementProblems, type OldVm } from './replaced.ts';
+import { checkSize, needsOf } from './sizes.ts';
+import { skipCheck, warningOnce } from './skipping.ts';
 import { outboundWarning, subnetObstacles } from './subnets.ts';
 
 const VMS_AT_ONCE = 100;
 
-/** Gives the handler for a question that Azure refuses, or fails to answer. That is no obstacle, only a warning. */
-function skipCheck(what: string, { signal, log }: Context): (error: unknown) => undefined {
-  return (error) => {
-    signal.throwIfAborted();
-    if (!(error instanceof CloudError)) throw error;
-    log('warning', `cannot check ${what} beforehand: ${error.message}`);
-  };
+/** A new VM, and the one that is destroyed for it. */
+interface Candidate extends ResolvedVm {
+  readonly old: OldVm | undefined;
 }
 
 /**
@@ -28,16 +27,25 @@ function skipCheck(what: string, { signal, log }: Context): (error: unknown) => 
 async function resolveAll(
   account: Account,
   vms: readonly Request[],
+  replaced: PrecheckContext<AzureMachine>['replaced'],
   context: Context,
-): Promise<ResolvedVm[]> {
+): Promise<Candidate[]> {
   const existing = readFromLists(account.arm, context);
-  let done: ResolvedVm[] = [];
+  const resolve = async (vm: Request): Promise<Candidate> => {
+    const machine = replaced?.get(vm.name);
+    const old = machine && (await readOldVm(existing, machine, vm));
+    return {
+      ...(await resolveVm(account, old ? afterDestroyOf(old, existing) : existing, vm, context)),
+      old,
+    };
+  };
+  let done: Candidate[] = [];
   while (done.length < vms.length) {
     const isFailing =
       done.some(({ failedLookups }) => failedLookups.length > 0) ||
       (done.length > 0 && done.every(({ problems }) => problems.length > 0));
     const batch = vms.slice(done.length, isFailing ? undefined : done.length + VMS_AT_ONCE);
-    done = done.concat(await Promise.all(batch.map((vm) => resolveVm(account, existing, vm, context))));
+    done = done.concat(await Promise.all(batch.map(resolve)));
   }
   return done;
 }
@@ -72,19 +80,28 @@ async function missingIds(account: Account, resolved: ResolvedVm, context: Conte
   return (await Promise.all(problems)).filter((problem) => problem !== undefined);
 }
 
-/** Adds the VM's size, and the problems that a create leaves for Azure to find. */
-async function checkVm(account: Account, resolved: ResolvedVm, context: Context): Promise<SizedVm> {
+/** Adds the VM's claim on the quotas, and the problems that a create leaves for Azure to find. */
+async function checkVm(
+  account: Account,
+  resolved: Candidate,
+  context: Context,
+): Promise<Candidate & { claim: Claim }> {
+  const { old } = resolved;
   resolved.failedLookups.forEach(skipCheck('all that the VMs refer to', context));
   const warning = outboundWarning(resolved);
   if (warning !== undefined) context.log('warning', warning);
-  const [size, missing] = await Promise.all([
-    checkSize(account, resolved, context).catch(skipCheck(`the sizes of ${resolved.location}`, context)),
+  const [size, missing, ofOld = [], frees] = await Promise.all([
+    checkSize(account, needsOf(resolved), context).catch(
+      skipCheck(`the sizes of ${resolved.location}`, context),
+    ),
     missingIds(account, resolved, context),
+    old && replacementProblems(account, resolved, old, context),
+    old && freedBy(account, old, context),
   ]);
   return {
     ...resolved,
-    sku: size?.sku,
-    problems: [...resolved.problems, ...(size?.problems ?? []), ...missing],
+    claim: { vm: resolved.vm.name, takes: footprintOf(resolved, size?.sku), frees },
+    problems: [...resolved.problems, ...(size?.problems ?? []), ...missing, ...ofOld],
   };
 }
 
@@ -95,23 +112,19 @@ async function checkVm(account: Account, resolved: ResolvedVm, context: Context)
 export async function precheck(
   account: Account,
   vms: readonly Request[],
-  given: Context,
+  given: PrecheckContext<AzureMachine>,
 ): Promise<Obstacle[]> {
-  // Only warnings are logged here, and many VMs can meet the same one.
-  const warn = warnOnce();
-  const context: Context = { signal: given.signal, log: (_level, message) => warn(given, message) };
+  const context = warningOnce(given);
   // A VM that exists has what it needs.
-  const newVms = (await resolveAll(account, vms, context)).filter(({ existingVm }) => !existingVm);
-  const checked = await Promise.all(newVms.map((resolved) => checkVm(account, resolved, context)));
-  const locations = [...new Set(checked.flatMap(({ location }) => location ?? []))];
-  const quotaChecks = locations.flatMap((location) =>
-    SERVICES.map((service) =>
-      quotaObstacles(account.arm, service, location, checked, context).catch(
-        skipCheck(`the ${service} quotas of ${location}`, context),
-      ),
-    ),
+  const newVms = (await resolveAll(account, vms, given.replaced, context)).filter(
+    ({ existingVm }) => !existingVm,
   );
-  const ofQuotas = (await Promise.all(quotaChecks)).flatMap((obstacles) => obstacles ?? []);
+  const checked = await Promise.all(newVms.map((resolved) => checkVm(account, resolved, context)));
+  const ofQuotas = await quotaObstacles(
+    account.arm,
+    checked.map(({ claim }) => claim),
+    context,
+  );
   const ofVms = checked.flatMap(({ vm, problems }) =>
     problems.map(({ setting, message }) => ({ vms: [vm.name], setting, message })),
   );

@@ -1,9 +1,40 @@
-import type { ResourceSku } from '@azure/arm-compute';
+import type { DataDisk, ResourceSku, VirtualMachine } from '@azure/arm-compute';
 import { SettingError, type Context } from 'cloudctl/driver';
 import { collect } from '../api/pages.ts';
 import type { Account } from '../create/account.ts';
+import type { Image } from '../create/images.ts';
 import type { ResolvedVm } from '../create/resolve.ts';
 import { normalLocation } from '../settings/shared.ts';
+
+/** What a VM asks of its size. */
+export interface SizeNeeds {
+  readonly size: string;
+  readonly location: string | undefined;
+  readonly zone: string | undefined;
+  readonly image: Pick<Image, 'generation' | 'architecture' | 'diskControllers'> | undefined;
+  readonly osDiskType: string | undefined;
+  readonly dataDisks: readonly DataDisk[];
+  /** How many of those the image adds to the volumes. */
+  readonly imageDisks: number;
+  readonly nics: readonly { readonly isAccelerated: boolean | undefined }[];
+  readonly isSpot: boolean;
+  readonly hasTrustedLaunch: boolean;
+}
+
+export function needsOf({ vm: { settings }, location, image, nics, dataDisks }: ResolvedVm): SizeNeeds {
+  return {
+    size: settings.size,
+    location,
+    zone: settings.zone,
+    image,
+    osDiskType: settings.os_disk_type,
+    dataDisks,
+    imageDisks: dataDisks.length - settings.volumes.length,
+    nics: nics.map((nic) => ({ isAccelerated: nic.settings.accelerated_networking })),
+    isSpot: settings.priority === 'Spot',
+    hasTrustedLaunch: settings.security_type === 'TrustedLaunch',
+  };
+}
 
 function includes(locations: readonly string[] | undefined, location: string): boolean {
   return locations?.some((other) => normalLocation(other) === location) ?? false;
@@ -48,11 +79,10 @@ function placementProblems(sku: ResourceSku, location: string, zone: string | un
 }
 
 /** What the VM asks for that its size cannot give. A capability that Azure does not state is taken to be there. */
-function capabilityProblems({ vm, image, nics, dataDisks }: ResolvedVm, sku: ResourceSku): SettingError[] {
-  const { settings } = vm;
+function capabilityProblems(needs: SizeNeeds, sku: ResourceSku): SettingError[] {
+  const { image, nics, dataDisks, imageDisks } = needs;
   const stated = (name: string): string | undefined => capabilityOf(sku, name);
   const mostDisks = stated('MaxDataDiskCount');
-  const imageDisks = dataDisks.length - settings.volumes.length;
   const withImages = imageDisks > 0 ? `, and the image adds ${imageDisks} of its own to the volumes` : '';
   const mostNics = stated('MaxNetworkInterfaces');
   const noPremium = stated('PremiumIO') === 'False';
@@ -62,7 +92,7 @@ function capabilityProblems({ vm, image, nics, dataDisks }: ResolvedVm, sku: Res
   const rules: [setting: string, broken: boolean, message: string][] = [
     ['volumes', dataDisks.length > Number(mostDisks), `takes at most ${mostDisks} data disks${withImages}`],
     ['additional_interfaces', nics.length > Number(mostNics), `takes at most ${mostNics} NICs`],
-    ['os_disk_type', noPremium && isPremium(settings.os_disk_type), 'takes no premium OS disk'],
+    ['os_disk_type', noPremium && isPremium(needs.osDiskType), 'takes no premium OS disk'],
     [
       'volumes',
       noPremium && dataDisks.some(({ managedDisk }) => isPremium(managedDisk?.storageAccountType)),
@@ -70,18 +100,13 @@ function capabilityProblems({ vm, image, nics, dataDisks }: ResolvedVm, sku: Res
     ],
     [
       'accelerated_networking',
-      stated('AcceleratedNetworkingEnabled') === 'False' &&
-        nics.some((nic) => nic.settings.accelerated_networking),
+      stated('AcceleratedNetworkingEnabled') === 'False' && nics.some((nic) => nic.isAccelerated),
       'has no accelerated networking',
     ],
-    [
-      'priority',
-      settings.priority === 'Spot' && stated('LowPriorityCapable') === 'False',
-      'cannot be a Spot VM',
-    ],
+    ['priority', needs.isSpot && stated('LowPriorityCapable') === 'False', 'cannot be a Spot VM'],
     [
       'security_type',
-      settings.security_type === 'TrustedLaunch' && stated('TrustedLaunchDisabled') === 'True',
+      needs.hasTrustedLaunch && stated('TrustedLaunchDisabled') === 'True',
       'has no Trusted Launch',
     ],
     [
@@ -105,34 +130,56 @@ function capabilityProblems({ vm, image, nics, dataDisks }: ResolvedVm, sku: Res
   );
 }
 
-/** The VM's size as its region describes it, if it does, and what is wrong with that size. */
-export async function checkSize(
+export async function findSku(
   account: Account,
-  resolved: ResolvedVm,
+  location: string,
+  size: string,
   context: Context,
-): Promise<{ sku?: ResourceSku; problems: SettingError[] }> {
-  const { location, vm } = resolved;
-  if (location === undefined) return { problems: [] };
-  const { size, zone } = vm.settings;
-  const { resourceSkus, virtualMachineSizes } = account.arm.compute;
+): Promise<ResourceSku | undefined> {
   const skus = await account.once(`skus ${location}`, async () => {
     const filter = `location eq '${location}'`;
-    const all = await collect((options) => resourceSkus.list({ ...options, filter }), context);
+    const all = await collect(
+      (options) => account.arm.compute.resourceSkus.list({ ...options, filter }),
+      context,
+    );
     const own = all.filter(
       (sku) => sku.resourceType === 'virtualMachines' && includes(sku.locations, location),
     );
     return new Map(own.map((sku) => [sku.name?.toLowerCase(), sku]));
   });
-  const sku = skus.get(size.toLowerCase());
+  return skus.get(size.toLowerCase());
+}
+
+/** The size that a VM has now. */
+export function findSkuOf(
+  account: Account,
+  vm: VirtualMachine,
+  context: Context,
+): Promise<ResourceSku | undefined> {
+  return findSku(account, normalLocation(vm.location), vm.hardwareProfile?.vmSize ?? '', context);
+}
+
+/** The VM's size as its region describes it, if it does, and what is wrong with that size. */
+export async function checkSize(
+  account: Account,
+  needs: SizeNeeds,
+  context: Context,
+): Promise<{ sku?: ResourceSku; problems: SettingError[] }> {
+  const { location, size, zone } = needs;
+  if (location === undefined) return { problems: [] };
+  const sku = await findSku(account, location, size, context);
   if (sku)
     return {
       sku,
-      problems: [...placementProblems(sku, location, zone), ...capabilityProblems(resolved, sku)],
+      problems: [...placementProblems(sku, location, zone), ...capabilityProblems(needs, sku)],
     };
 
   // Azure has two lists of sizes, and a run is stopped only if both lack it.
   const names = await account.once(`sizes ${location}`, async () => {
-    const all = await collect((options) => virtualMachineSizes.list(location, options), context);
+    const all = await collect(
+      (options) => account.arm.compute.virtualMachineSizes.list(location, options),
+      context,
+    );
     return new Set(all.map(({ name }) => name?.toLowerCase()));
   });
   const message = `${location} has no size ${size}; --list-sizes shows those that it has`;

@@ -4,6 +4,7 @@ import ipaddr from 'ipaddr.js';
 import { sameId } from '../api/ids.ts';
 import { isUrl } from '../create/local-inputs.ts';
 import type { ResolvedNic, ResolvedVm } from '../create/resolve.ts';
+import type { OldVm } from './replaced.ts';
 
 /** Azure keeps a subnet's first four addresses, and its last. */
 const KEPT_FIRST = 4;
@@ -12,6 +13,8 @@ const KEPT_LAST = 1;
 interface SubnetNic {
   readonly vm: string;
   readonly nic: ResolvedNic;
+  /** A NIC of the VM that it replaces gives up an address in this subnet. */
+  readonly hasFreedAddress: boolean;
 }
 
 interface Range {
@@ -55,8 +58,9 @@ function staticObstacles(subnet: Subnet, range: Range | undefined, nics: readonl
 
 function roomObstacles(subnet: Subnet, { first, last }: Range, nics: readonly SubnetNic[]): Obstacle[] {
   const newNics = nics.filter(
-    ({ nic: { isNew, existing } }) =>
-      isNew || existing?.ipConfigurations?.every((held) => !sameId(held.subnet?.id, subnet.id)),
+    ({ nic: { isNew, existing }, hasFreedAddress }) =>
+      !hasFreedAddress &&
+      (isNew || existing?.ipConfigurations?.every((held) => !sameId(held.subnet?.id, subnet.id))),
   );
   const free = Math.max(last - first + 1 - (subnet.ipConfigurations?.length ?? 0), 0);
   if (newNics.length <= free) return [];
@@ -70,14 +74,21 @@ function roomObstacles(subnet: Subnet, { first, last }: Range, nics: readonly Su
 }
 
 /** Whether each subnet has the private addresses that all the VMs together ask of it. */
-export function subnetObstacles(resolvedVms: readonly ResolvedVm[]): Obstacle[] {
+export function subnetObstacles(
+  resolvedVms: readonly (ResolvedVm & { old: OldVm | undefined })[],
+): Obstacle[] {
   const subnets = new Map<string | undefined, { subnet: Subnet; nics: SubnetNic[] }>();
-  for (const { vm, nics } of resolvedVms) {
+  for (const { vm, nics, old } of resolvedVms) {
+    const freed = (old?.parts ?? [])
+      .flatMap(({ nic, toDelete }) => (toDelete && nic?.ipConfigurations) || [])
+      .map(({ subnet }) => subnet?.id?.toLowerCase());
     for (const nic of nics) {
       if (!nic.subnet) continue;
       const key = nic.subnet.id?.toLowerCase();
       const entry = subnets.get(key) ?? { subnet: nic.subnet, nics: [] };
-      entry.nics.push({ vm: vm.name, nic });
+      const hasFreedAddress = freed.includes(key);
+      if (hasFreedAddress) freed.splice(freed.indexOf(key), 1);
+      entry.nics.push({ vm: vm.name, nic, hasFreedAddress });
       subnets.set(key, entry);
     }
   }

@@ -59,6 +59,10 @@ test('the role has exactly what the life of a plain VM needs', async () => {
   expect((await site.call('-p vm web3')).stdout).toContain('AllocationFailed');
   sim.forgetPower(id('vm', 'web2'));
   await succeed('-Q', '-y -d web2');
+  site.write({ 'other.map': { vm: { n2: { volumes: [{ size: 8 }] } } } });
+  await succeed('-y -m other.map');
+  site.write({ 'other.map': { vm: { n2: { size: 'Standard_D2s_v5', volumes: [{ size: 9 }, {}] } } } });
+  await succeed('-y -m other.map --update', '-y -m other.map --replace n2', '-y -d -m other.map');
   // The map's VMs are gone, so this looks for parts that they left.
   await succeed('-y -d -m site.map');
   expect([[...asked].toSorted(), live()]).toEqual([ROLE.toSorted(), ['n1-iface0']]);
