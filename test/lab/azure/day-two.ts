@@ -45,7 +45,7 @@ export async function dayTwo(options = {}) {
     attached: () =>
       vm().properties.storageProfile.dataDisks.map(({ name }) => [name, disk(name).properties.uniqueId]),
     /** Runs bin/cloudctl, and kills it once a write that `at` picks has taken effect. Resolves to whether one did. */
-    async kill(command, at) {
+    kill: async (command, at) => {
       const held = new Promise((reached) => (stop = { at, reached }));
       const { child, done } = site.start(command);
       await Promise.race([held, done]);
@@ -56,14 +56,14 @@ export async function dayTwo(options = {}) {
       return code === 'SIGKILL';
     },
     /** What a command prints that must fail before any change. */
-    async refusal(command) {
+    refusal: async (command) => {
       const before = writes().length;
       const { code, stdout, stderr } = await call(command);
       expect([code === 0, writes().slice(before)], stdout).toEqual([false, []]);
       return stdout + stderr;
     },
     /** A VM as salt-cloud would have left it, with an address and one data disk. */
-    async seedSaltVm(tags) {
+    seedSaltVm: async (tags) => {
       await seed.ip('a-iface0-ip');
       await seed.vm('a', { ip: 'a-iface0-ip' });
       const dataDisks = [{ name: 'a-datadisk0', lun: 0, createOption: 'Empty', diskSizeGB: 8 }];

@@ -5,7 +5,7 @@ import { APPLY, dayTwo, NO_DRIFT, nthWrite } from './day-two.ts';
 
 withoutPacing();
 
-const inFullForm = test.runIf(sized(true, false));
+const IS_FULL = sized(true, false);
 const REPLACE = `${APPLY} --replace`;
 const DESTROY = '-y -d -m site.map';
 const OLD = {
@@ -53,7 +53,7 @@ test('the disks and the address pass to the new VM, within full quotas, and go w
   expect(live()).toEqual([]);
 });
 
-inFullForm(
+test.runIf(IS_FULL)(
   'an old OS disk that stays is not in the way, and a disk that no volume names is kept',
   async () => {
     const { setNode, succeed, live } = await withOldVm({}, { cleanup_vhds: false });
@@ -104,19 +104,19 @@ test('what would fail or lose data is refused before the destroy', async () => {
   expect(sim.get(id('vm', 'a')).properties.vmId).toBe(vmId);
 });
 
-inFullForm("a volume that is from the image is not exchanged for the image's new one", async () => {
+test.runIf(IS_FULL)("a volume that is from the image is not exchanged for the image's new one", async () => {
   const { make, refusal } = await dayTwo();
   await make({ image: 'examplevendor|database|with-disks|latest', volumes: [{ image: true }] });
   expect(await refusal(`${REPLACE} a`)).toContain('the image would bring a new disk in place of a-datadisk0');
 });
 
-inFullForm('a VM that may not be deleted is started again', async () => {
+test.runIf(IS_FULL)('a VM that may not be deleted is started again', async () => {
   const { sim, call, power } = await withOldVm();
   sim.inject({ method: 'DELETE', failure: 'ScopeLocked' });
   expect([(await call(REPLACE)).code, await power()]).toEqual([1, 'running']);
 });
 
-inFullForm('what a killed -d has set to be deleted is kept', async () => {
+test.runIf(IS_FULL)('what a killed -d has set to be deleted is kept', async () => {
   const bench = await withOldVm();
   expect(await bench.kill(DESTROY, ({ body }) => body?.properties?.storageProfile)).toBe(true);
   await bench.succeed(REPLACE, NO_DRIFT);

@@ -5,7 +5,7 @@ import { APPLY, dayTwo, manyTags, NO_DRIFT, nthWrite } from './day-two.ts';
 
 withoutPacing();
 
-const inFullForm = test.runIf(sized(true, false));
+const IS_FULL = sized(true, false);
 const UPDATE = `${APPLY} --update`;
 const BEFORE = { tags: { env: 'test' }, volumes: [{ size: 8 }] };
 const LIVE = { tags: { env: 'prod' }, volumes: [{ size: 16 }, { size: 4 }] };
@@ -40,7 +40,7 @@ test('tags and disks change while the VM runs, around what others have added', a
   ]);
 });
 
-inFullForm('a new volume gets the disk that was kept for it', async () => {
+test.runIf(IS_FULL)('a new volume gets the disk that was kept for it', async () => {
   const { make, setNode, succeed, attached } = await dayTwo();
   await make({ ...BEFORE, cleanup_data_disks: false });
   const first = attached();
@@ -51,7 +51,7 @@ inFullForm('a new volume gets the disk that was kept for it', async () => {
   expect(attached()).toEqual(first);
 });
 
-inFullForm('a VM of an older size is restarted for a larger disk', async () => {
+test.runIf(IS_FULL)('a VM of an older size is restarted for a larger disk', async () => {
   const bench = await dayTwo();
   const old = { size: 'Standard_A2_v2', image: 'my-centos-base' };
   await bench.make({ ...old, ...BEFORE });
@@ -61,19 +61,22 @@ inFullForm('a VM of an older size is restarted for a larger disk', async () => {
   await bench.succeed(NO_DRIFT);
 });
 
-inFullForm('a stopped VM, which hides the sizes of its disks, is updated and stays stopped', async () => {
-  const bench = await dayTwo();
-  await bench.make(BEFORE);
-  await bench.succeed('-y -a stop a');
-  bench.setNode({ volumes: [{ size: 16 }] });
-  await bench.succeed(UPDATE);
-  expect(bench.disk('a-datadisk0').properties.diskSizeGB).toBe(16);
-  bench.setNode(RESIZED);
-  await bench.succeed(UPDATE);
-  expect([sizeOf(bench), await bench.power()]).toEqual([RESIZED.size, 'deallocated']);
-});
+test.runIf(IS_FULL)(
+  'a stopped VM, which hides the sizes of its disks, is updated and stays stopped',
+  async () => {
+    const bench = await dayTwo();
+    await bench.make(BEFORE);
+    await bench.succeed('-y -a stop a');
+    bench.setNode({ volumes: [{ size: 16 }] });
+    await bench.succeed(UPDATE);
+    expect(bench.disk('a-datadisk0').properties.diskSizeGB).toBe(16);
+    bench.setNode(RESIZED);
+    await bench.succeed(UPDATE);
+    expect([sizeOf(bench), await bench.power()]).toEqual([RESIZED.size, 'deallocated']);
+  },
+);
 
-inFullForm('a VM that salt-cloud made is updated', async () => {
+test.runIf(IS_FULL)('a VM that salt-cloud made is updated', async () => {
   const bench = await dayTwo();
   await bench.seedSaltVm({ env: 'test' });
   bench.setNode({ ...RESIZED, allocate_public_ip: true });
