@@ -250,6 +250,7 @@ test('drift is a size or an image that is really another, and costs no request',
     setting: 'size',
     configured: 'Standard_D8s_v5',
     actual: 'Standard_B2s_v2',
+    fix: 'restart',
   });
   expect([code, arm().length, writes()]).toEqual([2, 4, []]);
 });
