@@ -6,13 +6,14 @@ import { Lookups } from './create/lookups.ts';
 import { precheck } from './create/precheck.ts';
 import { resolveOrThrow, type CreateSpec } from './create/resolve.ts';
 import { destroy } from './destroy.ts';
-import { disksOf } from './disks.ts';
+import { disksOf, disksOfReplaced } from './disks.ts';
 import { driftOf } from './drift/index.ts';
 import { locate, placeKey } from './inventory/locate.ts';
 import type { Vm } from './inventory/vm.ts';
 import { attachedDisks } from './mounts/attached.ts';
 import type { ProviderSettings } from './settings/provider.ts';
 import type { VmSettings } from './settings/vm.ts';
+import { precheckUpdates, update } from './update/index.ts';
 import { vsphereOf, type Vsphere } from './vsphere.ts';
 import { finish, replaceMark } from './write-mark.ts';
 
@@ -67,7 +68,12 @@ export function cloudOf(provider: Provider<ProviderSettings>): VmwareCloud {
     mark: (vm, mark, { signal }) => replaceMark(vsphere, vm, mark, signal),
     finish: (vm, key, { signal }) => finish(vsphere, vm, key, signal),
     attachedDisks: (vm, settings, { signal }) => attachedDisks(vsphere, vm, settings, signal),
-    disks: (vm, _settings, { signal }) => disksOf(vsphere, vm, signal),
+    update: (vm, { settings }, context) => update(lookups, vm, settings, context),
+    precheckUpdates: (updates, context) => precheckUpdates(lookups, updates, context),
+    disks: (vm, settings, context) =>
+      context.isReplaced
+        ? disksOfReplaced(vsphere, vm, settings, context)
+        : disksOf(vsphere, vm, context.signal),
     destroy: (vm, context) => destroy(vsphere, vm, context),
     locate: (place, context) => locators.get(placeKey(place), () => locate(vsphere, place, context)),
     close: ({ signal }) => session.close(signal),

@@ -1,6 +1,8 @@
-import { CloudError, type Context } from 'cloudctl/driver';
+import { CloudError, type DestroyContext } from 'cloudctl/driver';
 import { changePower } from './actions/power.ts';
 import type { Vm } from './inventory/vm.ts';
+import { finishMoves, setDisksAside } from './kept/set-aside.ts';
+import type { VmSettings } from './settings/vm.ts';
 import { Fault, isFault } from './soap/faults.ts';
 import type { Vsphere } from './vsphere.ts';
 
@@ -26,14 +28,23 @@ export function isRefused({ isTemplate, stored }: Vm): boolean {
   return isTemplate && !stored?.template;
 }
 
-export async function destroy(vsphere: Vsphere, listed: Vm, context: Context): Promise<true> {
+export async function destroy(
+  vsphere: Vsphere,
+  listed: Vm,
+  context: DestroyContext<VmSettings>,
+): Promise<true> {
   const { signal } = context;
   const look = (limit: AbortSignal): Promise<Vm | undefined> => vsphere.inventory.current(listed, limit);
   const vm =
     listed.isBeingMade || listed.halfMade
       ? await vsphere.pendingClones.waitUntilMade(look, { mark: listed.stored }, context)
       : await look(signal);
-  if (vm && isRefused(vm)) throw new CloudError(REFUSAL);
-  if (vm) await removeVm(vsphere, vm, signal);
+  if (!vm) return true;
+  if (isRefused(vm)) throw new CloudError(REFUSAL);
+  if (context.isReplaced) await setDisksAside(vsphere, vm, context.settings, context);
+  const bare = context.isReplaced ? await vsphere.inventory.existing(vm, signal) : vm;
+  // Even an ordinary destroy keeps the disks that a killed replacement has detached.
+  await finishMoves(vsphere, bare, signal);
+  await removeVm(vsphere, bare, signal);
   return true;
 }

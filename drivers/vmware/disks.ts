@@ -1,8 +1,13 @@
 // What a destroy does to a VM's disks.
-import type { Disks } from 'cloudctl/driver';
+import type { Context, Disks } from 'cloudctl/driver';
 import { isRefused, REFUSAL } from './destroy.ts';
+import { readCurrent } from './inventory/current.ts';
 import { DEVICES } from './inventory/fields.ts';
+import { describeDisk, diskEntriesOf } from './inventory/vm-disks.ts';
 import type { Vm } from './inventory/vm.ts';
+import { planHandover } from './kept/handover.ts';
+import type { KeptDisk } from './marks.ts';
+import type { VmSettings } from './settings/vm.ts';
 import type { Value } from './soap/value.ts';
 import { labelOf } from './specs/controllers.ts';
 import { sizeText } from './specs/drives.ts';
@@ -13,10 +18,9 @@ function fileOf(backing: Value | undefined): string {
 }
 
 function describe(disk: Value): string {
-  const size = sizeText(disk.at('capacityInKB')?.number ?? 0);
   // Whether a first-class disk has `keepAfterDeleteVm` is not among the VM's properties.
   const proviso = disk.at('vDiskId') ? ' unless it is set to outlive its VM' : '';
-  return `${labelOf(disk)} (${size}, ${fileOf(disk.at('backing'))})${proviso}`;
+  return describeDisk(disk) + proviso;
 }
 
 /** A snapshot's files lie beside their disk. A parent in another directory is that of a linked or instant clone's source. */
@@ -46,5 +50,33 @@ export async function disksOf(
   if (!disks) return undefined;
   return isRefused(vm)
     ? { destroyed: [], kept: disks.map(describe), refusal: REFUSAL }
-    : { destroyed: disks.map(describe), kept: disks.flatMap(whatStaysOf) };
+    : {
+        destroyed: disks.map(describe),
+        kept: [...disks.flatMap(whatStaysOf), ...(vm.stored?.leaving ?? []).map(describeKept)],
+      };
+}
+
+function describeKept({ label, kilobytes, file }: KeptDisk): string {
+  return `${label} (${sizeText(kilobytes)}, ${file})`;
+}
+
+export async function disksOfReplaced(
+  vsphere: Vsphere,
+  vm: Vm,
+  settings: Partial<VmSettings>,
+  context: Context,
+): Promise<Disks & { refusal?: string }> {
+  const current = await readCurrent(vsphere, vm, context.signal);
+  const { destroyed, spared, waiting, refusal } = await planHandover(vsphere, current, settings, context);
+  const labels = new Set(diskEntriesOf(settings).map(([label]) => label));
+  const all = [...spared, ...waiting];
+  return {
+    destroyed: destroyed.map(({ device }) => describe(device)),
+    kept: [
+      ...destroyed.flatMap(({ device }) => whatStaysOf(device)),
+      ...all.filter(({ label }) => !labels.has(label)).map(describeKept),
+    ],
+    reattached: all.filter(({ label }) => labels.has(label)).map(describeKept),
+    refusal,
+  };
 }

@@ -57,6 +57,7 @@ export const vmware: Driver<typeof providerSettings, typeof vmSettings> = {
   name: 'vmware',
   providerSettings,
   vmSettings,
+  replaces: true,
   differences: [
     {
       setting: 'url',

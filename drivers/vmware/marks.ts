@@ -10,6 +10,9 @@ export const TEMPLATE_NOTE = 'cloudctl has not finished making this template';
 
 const MARK_VERSION = 2;
 
+/** A data disk that outlives its VM. `label` is that of its entry. */
+const keptDisk = z.object({ label: z.string(), file: z.string(), kilobytes: z.number() });
+
 const stored = z.object({
   /** Version 2 only added fields. */
   version: z.literal([1, MARK_VERSION]),
@@ -31,6 +34,16 @@ const stored = z.object({
   source: z.object({ ref: z.string(), name: z.string() }).optional(),
   /** The position of each disk that it was made with, such as `scsi0:1`, by its label in the source or the settings. */
   disks: z.record(z.string(), z.string()).optional(),
+  /** The labels in `disks` that came from its source. Without this, only its system disk is known to have. */
+  sourceDisks: z.array(z.string()).optional(),
+  /** Kept disks that its create has yet to attach. */
+  owed: z.array(keptDisk).optional(),
+  /** Disks that a replacement has detached, and that may have yet to be moved to their `file`. */
+  leaving: z.array(keptDisk.extend({ from: z.string() })).optional(),
+  /** The VM has no mark of the core's. This record only holds `leaving`. */
+  isOnlyForDisks: z.boolean().optional(),
+  /** The part of its notes that cloudctl wrote. */
+  annotation: z.string().optional(),
   /** The folder that it was made in. It stays its map node's VM if someone moves it. */
   folder: z.string(),
   /** It was made as a template, and not converted since. */
@@ -47,6 +60,7 @@ const stored = z.object({
     .optional(),
 });
 
+export type KeptDisk = z.output<typeof keptDisk>;
 export type StoredMark = z.output<typeof stored>;
 export type ExpectedGuest = NonNullable<StoredMark['awaits']>;
 
@@ -90,5 +104,6 @@ export function storedPart(mark: Mark): Omit<StoredMark, 'vm' | 'folder'> {
     hasOwnSettings,
     unfinished,
     details,
+    isOnlyForDisks: undefined,
   };
 }

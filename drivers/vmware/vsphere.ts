@@ -1,6 +1,7 @@
 import type { Provider } from 'cloudctl/driver';
 import { PendingClones } from './inventory/pending-clones.ts';
 import { Inventory } from './inventory/inventory.ts';
+import { KeptStore } from './kept/store.ts';
 import type { ProviderSettings } from './settings/provider.ts';
 import { Properties } from './soap/properties.ts';
 import { Session } from './soap/session.ts';
@@ -16,6 +17,7 @@ export interface Vsphere {
   readonly tasks: Tasks;
   readonly inventory: Inventory;
   readonly pendingClones: PendingClones;
+  readonly kept: KeptStore;
 }
 
 /** This contacts nothing: the first request logs in. */
@@ -27,5 +29,6 @@ export function vsphereOf(provider: Provider<ProviderSettings>): Vsphere {
   const tasks = new Tasks(session, watcher, properties, settings.task_timeout);
   const inventory = new Inventory(session, properties);
   const pendingClones = new PendingClones({ session, properties, tasks });
-  return { settings, session, properties, watcher, tasks, inventory, pendingClones };
+  const kept = new KeptStore({ session, properties, tasks }, provider.isThisSite);
+  return { settings, session, properties, watcher, tasks, inventory, pendingClones, kept };
 }

@@ -1,5 +1,6 @@
 import { CloudError } from 'cloudctl/driver';
 import { flag, type ActionContext, type Handlers } from '../handlers.ts';
+import type { Vm } from '../inventory/vm.ts';
 import { isFault } from '../soap/faults.ts';
 import type { Ref } from '../soap/value.ts';
 import type { Vsphere } from '../vsphere.ts';
@@ -25,13 +26,42 @@ export async function changePower(
   }
 }
 
-async function shutDown({ vsphere: { session, tasks, watcher }, vm, signal }: ActionContext): Promise<void> {
-  await session.change({ on: vm.ref, method: 'ShutdownGuest' }, signal);
-  await tasks.withTimeout('the guest was asked to shut down, and did not', signal, async (limit) => {
+function waitUntilOff({ tasks, watcher }: Vsphere, vm: Vm, signal: AbortSignal): Promise<void> {
+  return tasks.withTimeout('the guest was asked to shut down, and did not', signal, async (limit) => {
     for await (const props of watcher.follow(vm.ref, limit))
       if (props.get('runtime.powerState')?.text === 'poweredOff') return;
     throw new CloudError('the VM no longer exists');
   });
+}
+
+async function shutDown({
+  vsphere,
+  vm,
+  signal,
+}: Pick<ActionContext, 'vsphere' | 'vm' | 'signal'>): Promise<void> {
+  await vsphere.session.change({ on: vm.ref, method: 'ShutdownGuest' }, signal);
+  await waitUntilOff(vsphere, vm, signal);
+}
+
+export function whyNotStoppable({ state, props }: Vm): string | undefined {
+  if (state === 'suspended') return 'it is suspended; start it first';
+  const hasTools = /^guestTools(?:Running|ExecutingScripts)$/.test(
+    props.get('guest.toolsRunningStatus')?.text ?? '',
+  );
+  return state === 'poweredOff' || hasTools
+    ? undefined
+    : 'VMware Tools is not running in it, so it cannot be shut down cleanly; stop it first';
+}
+
+/** A guest that a killed run asked to shut down may be on its way, or off by now. */
+export async function stopCleanly(vsphere: Vsphere, vm: Vm, signal: AbortSignal): Promise<void> {
+  if (vm.state === 'poweredOff') return;
+  await vsphere.tasks
+    .repeat(vm.ref, () => shutDown({ vsphere, vm, signal }), signal)
+    .catch((error: unknown) => {
+      if (!isFault(error, 'InvalidPowerState', 'ToolsUnavailable')) throw error;
+      return waitUntilOff(vsphere, vm, signal);
+    });
 }
 
 async function restart({ vsphere, vm, signal }: ActionContext, verb: string, soft: boolean): Promise<void> {

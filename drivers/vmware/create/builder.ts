@@ -14,6 +14,7 @@ import type { LimitFunction } from 'p-limit';
 import { removeVm } from '../destroy.ts';
 import { encodeName } from '../inventory/names.ts';
 import { Vm } from '../inventory/vm.ts';
+import { giveDisksBack } from '../kept/set-aside.ts';
 import { coreMark } from '../marks.ts';
 import { Fault, isFault, isLostReply, isTransient } from '../soap/faults.ts';
 import type { Call, Struct } from '../soap/request.ts';
@@ -177,11 +178,17 @@ export class Builder {
       return this.#inDoubt ? this.#waitForNamesake(context, false) : this.#namesake(signal);
     };
     const vm = await find();
-    if (vm && (made || this.#isOurs(vm))) return removeVm(this.#vsphere, vm, signal);
+    if (vm && (made || this.#isOurs(vm))) return this.#remove(vm, signal);
     if (!vm && made && !this.#known) throw new CloudError('vSphere has made it, but does not show it');
     if (!vm && !made && this.#inDoubt)
       throw new CloudError('it is not there yet, but vSphere may still be making it');
     return false;
+  }
+
+  async #remove(vm: Vm, signal: AbortSignal): Promise<void> {
+    if (!this.#spec.mark.owed) return removeVm(this.#vsphere, vm, signal);
+    await giveDisksBack(this.#vsphere, vm, signal);
+    return removeVm(this.#vsphere, await this.#vsphere.inventory.existing(vm, signal), signal);
   }
 
   #isOurs({ props, stored }: Vm): boolean {

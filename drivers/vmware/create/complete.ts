@@ -3,6 +3,7 @@ import { CloudError, keepingVm } from 'cloudctl/driver';
 import { changePower } from '../actions/power.ts';
 import { hasRun } from '../inventory/history.ts';
 import type { Vm } from '../inventory/vm.ts';
+import { attachOwed } from '../kept/attach.ts';
 import { clearHalfMade } from '../write-mark.ts';
 import { staysOff, type VmSettings } from '../settings/vm.ts';
 import type { Vsphere } from '../vsphere.ts';
@@ -25,10 +26,11 @@ function makeTemplate({ session, tasks }: Vsphere, { ref: on }: Vm, signal: Abor
 /** An empty VM starts as neither running nor a template, and Storage DRS does not always heed `powerOn`. */
 export async function complete(
   vsphere: Vsphere,
-  vm: Vm,
+  made: Vm,
   settings: VmSettings,
   signal: AbortSignal,
 ): Promise<Vm> {
+  const vm = await attachOwed(vsphere, made, settings, signal);
   if (!vm.isTemplate) {
     if (vm.stored?.template) await makeTemplate(vsphere, vm, signal);
     else if (!staysOff(settings) && vm.state !== 'poweredOn')
@@ -63,7 +65,8 @@ export async function resumeVm(
     throw new CloudError(
       'it is off, and its events do not show whether it has ever run; start it, adopt it or destroy it',
     );
-  if (leaveAsItIs) return finishCreate(vsphere, vm, settings, signal);
+  if (leaveAsItIs)
+    return finishCreate(vsphere, await attachOwed(vsphere, vm, settings, signal), settings, signal);
   const spec = uncustomized ? (await getSpec()).customization?.spec : undefined;
   const customize = (): Promise<unknown> =>
     vsphere.tasks.run({ on: vm.ref, method: 'CustomizeVM_Task', with: { spec } }, signal);

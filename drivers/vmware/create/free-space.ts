@@ -79,7 +79,7 @@ async function checkStorage(
 /** Files that certainly cannot fit are an obstacle. Files that may not fit give a warning. */
 export async function checkFreeSpace(
   lookups: Lookups,
-  specs: readonly CreateSpec[],
+  specs: readonly Pick<CreateSpec, 'name' | 'files'>[],
   context: Context,
 ): Promise<Obstacle[]> {
   const files = specs.flatMap((spec) => spec.files.map((file) => ({ ...file, vm: spec.name })));

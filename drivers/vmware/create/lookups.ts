@@ -176,6 +176,13 @@ export class Lookups {
     return typed('VirtualEthernetCardDistributedVirtualPortBackingInfo', { port });
   }
 
+  /** Those that a cluster can reach. */
+  async datastoresOf(cluster: Entity, signal: AbortSignal): Promise<Entity[]> {
+    const tree = await this.vsphere.inventory.infrastructure(signal);
+    const isReached = await this.#reachableFrom({ datacenter: undefined, cluster }, 'datastore', signal);
+    return tree.ofType(KINDS.datastore).filter(isReached);
+  }
+
   async #reachableFrom(
     { cluster }: SearchScope,
     path: 'datastore' | 'network',

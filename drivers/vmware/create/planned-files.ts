@@ -33,12 +33,22 @@ function isThick(backing: Value | undefined): boolean {
   );
 }
 
+/** The room that comes free when these disks are deleted, as files of a negative size. A thin disk may hold nothing. */
+export function freedFiles(disks: readonly Value[]): PlannedFile[] {
+  return disks.flatMap((disk) => {
+    const on = datastoreOf(disk);
+    const bytes = -1024 * (disk.at('capacityInKB')?.number ?? 0);
+    return on && isThick(disk.at('backing')) ? { on, bytes, thick: true, setting: 'datastore' } : [];
+  });
+}
+
 /** `target` is where `datastore` leads, and `datastores` where new disks go, by label. A file whose place is not known is left out. */
 export function plannedFiles(
   settings: VmSettings,
   source: Source | undefined,
   target: Ref | undefined,
   datastores: ReadonlyMap<string, Entity>,
+  kept: ReadonlySet<string>,
 ): PlannedFile[] {
   const disks = source?.devices.filter(({ type }) => type === 'VirtualDisk') ?? [];
   const wanted = new Map(Object.entries((!settings.instant_clone && settings.devices?.disk) || {}));
@@ -61,7 +71,7 @@ export function plannedFiles(
     };
   });
   const added = [...wanted]
-    .filter(([label]) => !disks.some((disk) => labelOf(disk) === label))
+    .filter(([label]) => !kept.has(label) && !disks.some((disk) => labelOf(disk) === label))
     .map(([label, { size = 0, thin_provision: thin }]) => ({
       on: datastores.get(label)?.ref ?? home,
       bytes: 1024 * kilobytes(size),

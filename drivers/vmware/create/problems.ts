@@ -1,4 +1,4 @@
-import { CloudError, SettingError } from 'cloudctl/driver';
+import { CloudError, SettingError, type Obstacle } from 'cloudctl/driver';
 import { WireError } from 'cloudctl/driver/http';
 import { AmbiguousName } from '../inventory/tree.ts';
 import { Fault } from '../soap/faults.ts';
@@ -23,6 +23,12 @@ export class Problems {
   add(setting: string, message: string): void {
     if (!this.found.some((known) => known.message === message))
       this.found.push(new SettingError(setting, message));
+  }
+
+  /** For a precheck, in which a question that was refused only gives a warning. */
+  obstaclesFor(vm: string, warn: (message: string) => void): Obstacle[] {
+    for (const { message } of this.refusals) warn(`not everything could be checked: ${message}`);
+    return this.found.map(({ setting, message }) => ({ vms: [vm], message, setting }));
   }
 
   /** Resolves to `undefined` if the work finds a problem, which is reported at `setting` unless it names its own. */

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { CloudError, type Context, type VmRequest } from 'cloudctl/driver';
 import { encodeName } from '../inventory/names.ts';
 import type { Entity } from '../inventory/tree.ts';
-import { storedPart, type ExpectedGuest, type StoredMark } from '../marks.ts';
+import { storedPart, type ExpectedGuest, type KeptDisk, type StoredMark } from '../marks.ts';
 import { NO_DEVICES } from '../settings/devices.ts';
 import { hasMounts, staysOff, type VmSettings } from '../settings/vm.ts';
 import type { Typed } from '../soap/request.ts';
@@ -17,6 +17,7 @@ import {
   type Customization,
 } from '../specs/customization.ts';
 import { cardsOf, deviceChanges, type Card, type DeviceChanges } from '../specs/devices.ts';
+import { keptDisksFor } from './kept-disks.ts';
 import { plannedFiles, type PlannedFile } from './planned-files.ts';
 import { Problems } from './problems.ts';
 import { resolveReferences, type ResolveContext, type References } from './references.ts';
@@ -52,6 +53,7 @@ interface DevicePlan extends DeviceChanges {
   readonly cards: readonly Card[];
   /** Where new disks go, by label. */
   readonly datastores: ReadonlyMap<string, Entity>;
+  readonly owed: KeptDisk[];
 }
 
 /** Storage DRS places only ordinary clones. Anything else needs a single datastore. */
@@ -62,7 +64,10 @@ async function storageOf({ lookups, vm, signal, scope }: Resolving, text: string
 }
 
 /** There is no plan without the source's devices, but the names are checked all the same. */
-async function planDevices(resolving: Resolving): Promise<DevicePlan | undefined> {
+async function planDevices(
+  resolving: Resolving,
+  coming: readonly KeptDisk[] | undefined,
+): Promise<DevicePlan | undefined> {
   const { lookups, vm, signal, warn, problems, source, scope } = resolving;
   const wanted = (!vm.settings.instant_clone && vm.settings.devices) || NO_DEVICES;
   const existing = vm.settings.clonefrom === undefined ? [] : source?.devices;
@@ -82,6 +87,7 @@ async function planDevices(resolving: Resolving): Promise<DevicePlan | undefined
     );
     if (store) datastores.set(label, store);
   }
+  const owed = (await problems.check('devices', () => keptDisksFor(resolving, coming))) ?? [];
   const planned = deviceChanges({
     vmName: encodeName(vm.name),
     wanted,
@@ -89,10 +95,11 @@ async function planDevices(resolving: Resolving): Promise<DevicePlan | undefined
     linked: source?.snapshot !== undefined,
     backings,
     datastores,
+    kept: new Set(owed.map(({ label }) => label)),
     warn,
     refuse: (message) => problems.add('devices', message),
   });
-  return { ...planned, cards: cardsOf(wanted, existing), datastores };
+  return { ...planned, cards: cardsOf(wanted, existing), datastores, owed };
 }
 
 async function customizationOf(
@@ -145,7 +152,7 @@ function checkGuest(
 function markOf(
   { vm, source }: Resolving,
   folder: Ref,
-  { disks }: DevicePlan,
+  { disks, owed }: DevicePlan,
   customization: Customization | undefined,
 ): StoredMark {
   const awaits: ExpectedGuest = {
@@ -161,6 +168,9 @@ function markOf(
     making: template ? undefined : true,
     source: source && { ref: source.ref.value, name: source.name },
     disks,
+    sourceDisks: (source?.devices ?? []).filter(({ type }) => type === 'VirtualDisk').map(labelOf),
+    owed: owed.length > 0 ? owed : undefined,
+    annotation: vm.settings.instant_clone ? undefined : vm.settings.annotation,
     folder: folder.value,
     template,
     awaits,
@@ -175,7 +185,10 @@ export async function resolve(
   lookups: Lookups,
   vm: VmRequest<VmSettings>,
   context: Context,
-  sourceIsComing: boolean = false,
+  {
+    sourceIsComing = false,
+    comingDisks,
+  }: { sourceIsComing?: boolean; comingDisks?: readonly KeptDisk[] } = {},
 ): Promise<{ spec?: CreateSpec; problems: Problems }> {
   const { signal } = context;
   const problems = new Problems(signal);
@@ -187,7 +200,7 @@ export async function resolve(
   const storage = await problems.lookUp('datastore', settings.datastore, (text) =>
     storageOf(resolving, text),
   );
-  const plan = await planDevices(resolving);
+  const plan = await planDevices(resolving, comingDisks);
   const customization = await problems.check('customization_spec', () =>
     customizationOf(resolving, plan?.cards),
   );
@@ -206,7 +219,13 @@ export async function resolve(
     mark: markOf(resolving, placement.folder, plan, customization),
     deviceChange: plan.changes,
     customization,
-    files: plannedFiles(settings, source, storage?.ref, plan.datastores),
+    files: plannedFiles(
+      settings,
+      source,
+      storage?.ref,
+      plan.datastores,
+      new Set(plan.owed.map(({ label }) => label)),
+    ),
     pendingNamesakes: await lookups.pendingNamesakes(name, placement.datacenter, signal),
   };
   return { spec, problems };

@@ -8,7 +8,7 @@ import { ipsOfCard, reportedIps } from '../inventory/guest.ts';
 import { decodeName, encodeName } from '../inventory/names.ts';
 import { mayReferTo } from '../inventory/tree.ts';
 import type { Vm } from '../inventory/vm.ts';
-import { NO_DEVICES, type CardSettings, type DiskSettings } from '../settings/devices.ts';
+import { NO_DEVICES, type CardSettings } from '../settings/devices.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import type { Props } from '../soap/properties.ts';
 import { Ref, type Value } from '../soap/value.ts';
@@ -16,8 +16,8 @@ import { CARD_TYPES } from '../specs/cards.ts';
 import { labelOf } from '../specs/controllers.ts';
 import { buildsCustomization } from '../specs/customization.ts';
 import { sectionOf } from '../specs/devices.ts';
-import { hasSize, kilobytes, sizeText } from '../specs/drives.ts';
-import { differing } from './differing.ts';
+import { differing, fixedBy } from './differing.ts';
+import { driftedDisks } from './disks.ts';
 import { unpairedDrift, type Entry } from './pairing.ts';
 
 export interface Comparison {
@@ -36,34 +36,6 @@ interface Network {
 
 function labelled(devices: readonly Value[], label: string): Value[] {
   return devices.filter((device) => labelOf(device) === label);
-}
-
-function diskDrift({ isOwnClone }: Comparison, setting: string, wanted: DiskSettings, disk: Value): Drift[] {
-  const has = disk.at('capacityInKB')?.number ?? 0;
-  const { size } = wanted;
-  return [
-    ...(size === undefined || hasSize(disk, size)
-      ? []
-      : differing(`${setting}.size`, sizeText(kilobytes(size)), sizeText(has))),
-    ...(isOwnClone ? differing(`${setting}.mode`, wanted.mode, disk.at('backing.diskMode')?.text) : []),
-  ];
-}
-
-function diskEntries(comparison: Comparison, disks: readonly Value[]): Entry[] {
-  const { devices: { disk: wanted } = NO_DEVICES, clonefrom } = comparison.settings;
-  // A new disk can take the number of one of the source's, but on a single controller not that of the first.
-  const controllers = new Set(disks.map((disk) => disk.at('controllerKey')?.text));
-  const system = clonefrom !== undefined && controllers.size === 1 ? disks.slice(0, 1) : [];
-  return Object.entries(wanted).map(([label, settings]) => {
-    const setting = `devices.disk.${label}`;
-    const candidates = labelled(system, label).length > 0 ? system : disks.slice(system.length);
-    return {
-      setting,
-      label,
-      candidates,
-      driftFrom: (disk) => diskDrift(comparison, setting, settings, disk),
-    };
-  });
 }
 
 /** `undefined` if the user may not see the card's network. */
@@ -136,10 +108,9 @@ async function cardEntries(
 export async function deviceDrift(comparison: Comparison, hardware: Props): Promise<Drift[]> {
   const devices = hardware.get(DEVICES)?.children;
   if (!devices) return [];
-  const disks = devices.filter((device) => sectionOf(device) === 'disk');
   const cards = devices.filter((device) => sectionOf(device) === 'network');
   return [
-    ...unpairedDrift(diskEntries(comparison, disks)),
-    ...unpairedDrift(await cardEntries(comparison, hardware, cards)),
+    ...driftedDisks(comparison, hardware).flatMap(({ drift }) => drift),
+    ...fixedBy('replace', unpairedDrift(await cardEntries(comparison, hardware, cards))),
   ];
 }

@@ -5,8 +5,10 @@ import { decodeName } from '../inventory/names.ts';
 import { mayReferTo } from '../inventory/tree.ts';
 import type { Vm } from '../inventory/vm.ts';
 import type { VmSettings } from '../settings/vm.ts';
+import type { Props } from '../soap/properties.ts';
 import { deviceDrift, type Comparison } from './devices.ts';
-import { differing } from './differing.ts';
+import { differing, fixedBy, unfixable } from './differing.ts';
+import { cpuFix, memoryFix } from './hot-add.ts';
 import { annotationDrift, optionDrift } from './metadata.ts';
 
 const FEATURES = [
@@ -32,26 +34,51 @@ async function sourceDrift(
   );
   return named.some(({ name, ref }) => ref.value === source.ref || name === source.name)
     ? []
-    : [{ setting: 'clonefrom', configured, actual: decodeName(source.name) }];
+    : [{ setting: 'clonefrom', configured, actual: decodeName(source.name), fix: 'replace' }];
 }
 
-/** What the listing has not fetched is asked for only if the settings name some of it. */
-async function hardwareDrift(comparison: Comparison): Promise<Drift[]> {
-  const { lookups, vm, settings, isOwnClone, signal } = comparison;
-  const listed = (path: string): string | undefined => vm.props.get(`config.hardware.${path}`)?.text;
-  const size = [
-    ...differing('num_cpus', settings.num_cpus, listed('numCPU')),
-    ...differing('memory', settings.memory, listed('memoryMB'), ' MB'),
-  ];
+/** What the listing has not fetched is asked for only if the settings name some of it, or the size differs. */
+async function hardwareDrift(comparison: Comparison, readHardware: () => Promise<Props>): Promise<Drift[]> {
+  const { vm, settings, isOwnClone } = comparison;
+  const [cpus, memory] = ['numCPU', 'memoryMB'].map((path) => vm.props.get(`config.hardware.${path}`)?.text);
+  const ofCpus = differing('num_cpus', settings.num_cpus, cpus);
+  const ofMemory = differing('memory', settings.memory, memory, ' MB');
   // salt-cloud left a feature as the source had it, unless it was to be switched on.
   const features = FEATURES.filter((name) => (isOwnClone ? settings[name] !== undefined : settings[name]));
-  if (features.length === 0 && !settings.devices) return size;
-  const hardware = await lookups.vsphere.inventory.hardware.of(vm.ref, signal);
+  if (ofCpus.length + ofMemory.length + features.length === 0 && !settings.devices) return [];
+  const hardware = await readHardware();
+  const ofFeatures = features.flatMap((name) =>
+    differing(name, settings[name], hardware.get(FEATURE_PATHS[name])?.text),
+  );
   return [
-    ...size,
-    ...features.flatMap((name) => differing(name, settings[name], hardware.get(FEATURE_PATHS[name])?.text)),
+    ...fixedBy(cpuFix(hardware, Number(settings.num_cpus) - Number(cpus)), ofCpus),
+    ...fixedBy(memoryFix(hardware, Number(memory), Number(settings.memory)), ofMemory),
+    ...fixedBy('restart', ofFeatures),
     ...(await deviceDrift(comparison, hardware)),
   ];
+}
+
+export function comparisonOf(
+  lookups: Lookups,
+  vm: Vm,
+  settings: VmSettings,
+  signal: AbortSignal,
+): Comparison {
+  return { lookups, vm, settings, isOwnClone: vm.stored?.source !== undefined, signal };
+}
+
+export async function driftIn(comparison: Comparison, readHardware: () => Promise<Props>): Promise<Drift[]> {
+  const { lookups, vm, settings, signal } = comparison;
+  const { clonefrom, image, instant_clone: instant } = settings;
+  const drift = [
+    ...(instant ? [] : [...(await hardwareDrift(comparison, readHardware)), ...annotationDrift(comparison)]),
+    // The guest id only tells vSphere what to expect, so it is not worth a new VM.
+    ...(clonefrom === undefined
+      ? fixedBy('restart', differing('image', image, vm.props.get('config.guestId')?.text))
+      : await sourceDrift(lookups, vm, clonefrom, signal)),
+    ...(await optionDrift(comparison)),
+  ];
+  return vm.isTemplate ? unfixable('a template cannot be changed', drift) : drift;
 }
 
 /** Compares a VM with those settings that a create would apply. */
@@ -62,13 +89,6 @@ export async function driftOf(
   signal: AbortSignal,
 ): Promise<Drift[]> {
   if (!vm.isReadable || vm.isBeingMade || vm.halfMade) return [];
-  const { clonefrom, image, instant_clone: instant } = settings;
-  const comparison = { lookups, vm, settings, isOwnClone: vm.stored?.source !== undefined, signal };
-  return [
-    ...(instant ? [] : [...(await hardwareDrift(comparison)), ...annotationDrift(comparison)]),
-    ...(clonefrom === undefined
-      ? differing('image', image, vm.props.get('config.guestId')?.text)
-      : await sourceDrift(lookups, vm, clonefrom, signal)),
-    ...(await optionDrift(comparison)),
-  ];
+  const { hardware } = lookups.vsphere.inventory;
+  return driftIn(comparisonOf(lookups, vm, settings, signal), () => hardware.of(vm.ref, signal));
 }

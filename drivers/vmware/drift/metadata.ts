@@ -8,7 +8,12 @@ import type { Comparison } from './devices.ts';
 const REDACTED = /^(?:---|\s+)$/;
 
 function unlike(setting: string, actual: string | undefined): Drift {
-  return { setting, configured: 'what is configured now', actual: actual ? 'something else' : 'unset' };
+  return {
+    setting,
+    configured: 'what is configured now',
+    actual: actual ? 'something else' : 'unset',
+    fix: 'update',
+  };
 }
 
 /** vSphere stores every option as text, in its own spelling. */

@@ -25,15 +25,22 @@ export const FEATURE_PATHS = {
   vpmc: 'config.vPMCEnabled',
 };
 
-export const HARDWARE_PATHS = [DEVICES, 'network', ...Object.values(FEATURE_PATHS)];
+export const VMX_PATH = 'config.files.vmPathName';
+export const HOT_MEMORY_LIMIT = 'config.hotPlugMemoryLimit';
+export const HOT_MEMORY_STEP = 'config.hotPlugMemoryIncrementSize';
 
-export const DETAIL_PATHS = [
-  'config.files.vmPathName',
+export const HARDWARE_PATHS = [
   DEVICES,
-  'guest.toolsStatus',
-  'layoutEx.file',
-  'summary.storage',
+  'network',
+  'snapshot',
+  'runtime.host',
+  VMX_PATH,
+  HOT_MEMORY_LIMIT,
+  HOT_MEMORY_STEP,
+  ...Object.values(FEATURE_PATHS),
 ];
+
+export const DETAIL_PATHS = [VMX_PATH, DEVICES, 'guest.toolsStatus', 'layoutEx.file', 'summary.storage'];
 
 export function summaryOf(name: string, props: Props): Fields {
   const image = props.get('config.guestFullName')?.text;
@@ -123,7 +130,7 @@ export function detailsOf(name: string, props: Props): Fields {
     hostname: props.get('guest.hostName')?.text ?? 'None',
     mac_addresses: devices.flatMap((device) => device.at('macAddress')?.text ?? []),
     networks: new Map(items('guest.net').map(networkEntry)),
-    path: text('config.files.vmPathName'),
+    path: text(VMX_PATH),
     tools_status: text('guest.toolsStatus'),
   };
 }

@@ -95,7 +95,7 @@ export class Vm implements Machine {
     this.state = props.get('runtime.powerState')?.text ?? '';
     this.power = (!this.isTemplate && POWER.get(this.state)) || 'other';
     this.stored = markIn(props);
-    this.mark = this.stored && coreMark(this.stored);
+    this.mark = this.stored && !this.stored.isOnlyForDisks ? coreMark(this.stored) : undefined;
     const { addresses, unready } = listedAddresses(props, this.stored);
     this.addresses = addresses;
     this.unready = unready;

@@ -40,7 +40,7 @@ function diskFor(
   if (others.length === 0)
     throw refusal(
       label,
-      `the VM was made without this disk, and cloudctl adds none later; it was made with ${[...recorded.keys()].join(', ') || 'none'}`,
+      `the VM was made without this disk, which --update adds; it was made with ${[...recorded.keys()].join(', ') || 'none'}`,
     );
   // vSphere may have given this label to another disk, so the size has to single out the same one.
   const [only, ...alike] = others.filter(({ device }) => size !== undefined && hasSize(device, size));

@@ -129,6 +129,11 @@ export class Properties {
     return this.#throughView(Object.keys(paths), (view) => filterOnView(view, paths), signal);
   }
 
+  /** The objects that a property of another refers to. */
+  referredTo(ref: Ref, path: string, paths: Paths, signal: AbortSignal): Promise<ManagedObject[]> {
+    return this.#session.read((login) => retrieve(login, filterOnView(ref, paths, path), signal), signal);
+  }
+
   /** The tasks that are under way, and those that have lately ended. */
   recentTasks(paths: readonly string[], signal: AbortSignal): Promise<ManagedObject[]> {
     return this.#session.read(

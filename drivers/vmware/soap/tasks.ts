@@ -61,9 +61,13 @@ export class Tasks {
   }
 
   /** For a task that does no harm if it runs twice: it is started again if the reply is lost, or its object is busy. */
-  async runRepeatable(call: Call<Ref>, signal: AbortSignal): Promise<void> {
-    const attempt = (): Promise<unknown> =>
-      this.retryWhileBusy(call.on, () => this.run(call, signal), signal);
+  runRepeatable(call: Call<Ref>, signal: AbortSignal): Promise<void> {
+    return this.repeat(call.on, () => this.run(call, signal), signal);
+  }
+
+  /** As `runRepeatable`, for work that looks at what is left to do before it starts a task. */
+  async repeat(on: Ref, work: () => Promise<unknown>, signal: AbortSignal): Promise<void> {
+    const attempt = (): Promise<unknown> => this.retryWhileBusy(on, work, signal);
     const classify = (error: unknown): Retryable | undefined =>
       isLostReply(error) ? { kind: 'fault' } : undefined;
     await retry(attempt, { signal, classify, limits: LOST_REPLY_LIMITS });

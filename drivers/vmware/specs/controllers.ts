@@ -13,6 +13,9 @@ export const BUSES = {
 
 export type Bus = keyof typeof BUSES;
 
+/** In the order in which a new disk tries them. */
+export const DISK_BUSES: readonly Bus[] = ['scsi', 'nvme', 'sata', 'ide'];
+
 const MOST_SCSI_BUSES = 4;
 /** A SCSI controller is itself a unit of its bus. */
 const SCSI_OWN_UNIT = 7;
@@ -40,6 +43,11 @@ export type DeviceHeader = {
   readonly deviceInfo: { readonly label: string; readonly summary: string };
 };
 
+/** `index` tells it from the other devices of the same request. */
+export function deviceHeader(index: number, label: string): DeviceHeader {
+  return { key: -100 - index, deviceInfo: { label, summary: label } };
+}
+
 export function labelOf(device: Value): string {
   return device.at('deviceInfo.label')?.text ?? '';
 }
@@ -51,7 +59,7 @@ function lowestFree(taken: ReadonlySet<number>): number {
 }
 
 export function busOf({ type = '' }: Value): Bus | undefined {
-  return (['scsi', 'nvme', 'sata', 'ide'] as const).find((bus) => BUSES[bus].types.test(type));
+  return DISK_BUSES.find((bus) => BUSES[bus].types.test(type));
 }
 
 export function slotOf(device: Value): Slot {
@@ -107,6 +115,20 @@ export class Controllers {
   positionOf({ controllerKey, unitNumber }: Slot): string | undefined {
     const controller = this.#all.find(({ key }) => key === controllerKey);
     return controller && `${controller.bus}${controller.busNumber}:${unitNumber}`;
+  }
+
+  slotAt(position: string): Slot {
+    const [name, unit] = position.split(':');
+    const controller = this.#all.find(({ bus, busNumber }) => `${bus}${busNumber}` === name);
+    if (!controller) throw new CloudError(`the VM has no controller for a disk at ${position}`);
+    return { controllerKey: controller.key, unitNumber: Number(unit) };
+  }
+
+  /** The bus that a new disk would go to, if it asked for this controller. */
+  nextBusFor(label: string | undefined): Bus | undefined {
+    const hasRoom = (bus: Bus): boolean =>
+      this.#all.some((one) => one.bus === bus && lowestFree(one.taken) < BUSES[bus].units);
+    return this.#all.find((one) => one.label === label)?.bus ?? DISK_BUSES.find(hasRoom);
   }
 
   addScsi(header: DeviceHeader, { type, bus_sharing: sharing = 'no' }: ScsiSettings): Typed {

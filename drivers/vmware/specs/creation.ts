@@ -39,7 +39,7 @@ export function optionOf(value: Data): { type: string; text: string } {
   };
 }
 
-function optionValue(value: Data): Typed {
+export function optionValue(value: Data): Typed {
   const { type, text } = optionOf(value);
   return typed(type, text);
 }
@@ -97,7 +97,7 @@ function cloneSpec(vm: ResolvedVm, datastore: Ref | undefined): Struct {
     template: settings.template,
     config: configSpec(vm),
     customization: vm.customization?.spec,
-    powerOn: !staysOff(settings),
+    powerOn: !staysOff(settings) && !vm.mark.owed,
     snapshot: vm.source?.snapshot,
   };
 }

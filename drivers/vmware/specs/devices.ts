@@ -7,6 +7,8 @@ import { editedCard, newCard } from './cards.ts';
 import {
   BUSES,
   Controllers,
+  deviceHeader,
+  DISK_BUSES,
   editedScsi,
   labelOf,
   scsiTypeDiffers,
@@ -14,7 +16,7 @@ import {
   type DeviceHeader,
   type Slot,
 } from './controllers.ts';
-import { editedCd, editedDisk, newCd, newDisk } from './drives.ts';
+import { diskFile, editedCd, editedDisk, newCd, newDisk } from './drives.ts';
 
 const SECTIONS = ['network', 'scsi', 'ide', 'disk', 'cd'] as const;
 
@@ -35,6 +37,8 @@ export interface DeviceRequest {
   /** What the settings name, by the label of the device. */
   readonly backings: ReadonlyMap<string, Typed>;
   readonly datastores: ReadonlyMap<string, Entity>;
+  /** The entries whose disks exist, and are attached later. They only get their places. */
+  readonly kept: ReadonlySet<string>;
   /** Is told of a setting that cannot apply to the source's devices. */
   readonly warn: (message: string) => void;
   /** Is told of a setting that does not fit the source. After that, the changes are incomplete. */
@@ -139,7 +143,7 @@ function additions(request: DeviceRequest, controllers: Controllers, slots: Map<
   const { vmName, wanted, existing, backings, datastores, warn } = request;
   const changes: Struct[] = [];
   const add = (section: Section, label: string, make: (header: DeviceHeader) => Typed): void => {
-    const header = { key: -100 - changes.length, deviceInfo: { label, summary: label } };
+    const header = deviceHeader(changes.length, label);
     const device = orRefuse(request, section, label, () => make(header));
     changes.push({ operation: 'add', fileOperation: section === 'disk' ? 'create' : undefined, device });
   };
@@ -155,20 +159,15 @@ function additions(request: DeviceRequest, controllers: Controllers, slots: Map<
   if (cds.length > 0 && existing.length === 0 && !controllers.has('ide'))
     add('ide', 'IDE 0', (header) => controllers.addIde(header));
   for (const [label, disk] of newIn(wanted.disk, existing)) {
-    const store = datastores.get(label);
-    // With an empty `fileName`, vSphere names the file and puts it beside the VM's others.
-    const file = store
-      ? { fileName: `[${store.name}] ${vmName}/${label}.vmdk`, datastore: store.ref }
-      : { fileName: '' };
     // salt-cloud puts such a disk on the first controller, and profiles rely on that.
     const isMissing = disk.controller !== undefined && !controllers.hasLabel(disk.controller);
     if (isMissing) warn(ignoring('disk', label, 'controller', `the VM has no '${disk.controller}'`));
     const controller = isMissing ? undefined : disk.controller;
-    add('disk', label, (header) => {
-      const slot = controllers.take(['scsi', 'nvme', 'sata', 'ide'], controller);
-      slots.set(label, slot);
-      return newDisk(header, slot, file, disk);
-    });
+    const slot = orRefuse(request, 'disk', label, () => controllers.take(DISK_BUSES, controller));
+    if (!slot) continue;
+    slots.set(label, slot);
+    const file = diskFile(vmName, label, datastores.get(label));
+    if (!request.kept.has(label)) add('disk', label, (header) => newDisk(header, slot, file, disk));
   }
   for (const [label, cd] of cds)
     add('cd', label, (header) => newCd(header, controllers.take(['ide', 'sata'], cd.controller), cd));

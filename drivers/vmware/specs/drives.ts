@@ -1,5 +1,7 @@
 // Disks and CD drives.
 import { CloudError } from 'cloudctl/driver';
+import type { Entity } from '../inventory/tree.ts';
+import type { KeptDisk } from '../marks.ts';
 import type { CdSettings, DiskSettings } from '../settings/devices.ts';
 import { edited, typed, type Struct, type Typed } from '../soap/request.ts';
 import type { Value } from '../soap/value.ts';
@@ -17,8 +19,12 @@ export function sizeText(inKilobytes: number): string {
   return `${Number((inKilobytes / KB_PER_GB).toFixed(3))} GB`;
 }
 
+export function isAbout(inKilobytes: number, gigabytes: number): boolean {
+  return Math.abs(kilobytes(gigabytes) - inKilobytes) < SLACK_KB;
+}
+
 export function hasSize(disk: Value, gigabytes: number): boolean {
-  return Math.abs(kilobytes(gigabytes) - (disk.at('capacityInKB')?.number ?? 0)) < SLACK_KB;
+  return isAbout(disk.at('capacityInKB')?.number ?? 0, gigabytes);
 }
 
 /** Why a disk of this mode is not to be mounted, if it is not. */
@@ -49,6 +55,23 @@ export function editedDisk(
     backing: backing && edited(backing, { diskMode: mode }),
     ...(wanted > has && { capacityInKB: wanted, capacityInBytes: wanted * 1024 }),
   });
+}
+
+/** With an empty `fileName`, vSphere names the file and puts it beside the VM's others. */
+export function diskFile(vmName: string, label: string, store: Entity | undefined): Struct {
+  return store
+    ? { fileName: `[${store.name}] ${vmName}/${label}.vmdk`, datastore: store.ref }
+    : { fileName: '' };
+}
+
+export function existingDisk(
+  header: DeviceHeader,
+  slot: Slot,
+  kept: KeptDisk,
+  mode: string = 'persistent',
+): Typed {
+  const backing = typed('VirtualDiskFlatVer2BackingInfo', { fileName: kept.file, diskMode: mode });
+  return typed('VirtualDisk', { ...header, backing, ...slot, capacityInKB: kept.kilobytes });
 }
 
 export function newDisk(header: DeviceHeader, slot: Slot, file: Struct, settings: DiskSettings): Typed {
