@@ -178,6 +178,8 @@ func start(ctx *simulator.Context, vm *simulator.VirtualMachine, spec types.Virt
 	if spec.PowerOn {
 		vm.PowerOnVMTask(ctx, &types.PowerOnVM_Task{This: vm.Self})
 		boot(ctx, vm, script, spec.Customization != nil)
+	} else {
+		firstBoots.Store(vm.Self, func(ctx *simulator.Context) { boot(ctx, vm, script, spec.Customization != nil) })
 	}
 	return nil
 }

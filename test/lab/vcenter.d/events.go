@@ -42,7 +42,7 @@ func withStandIns(next http.Handler) http.Handler {
 			simulator.Map.Put(&standIn{string(call[2])})
 			body = collectorCall.ReplaceAll(body, []byte(`${1}Lab">$2`))
 		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.Body = io.NopCloser(bytes.NewReader(withStrictVM(body)))
 		next.ServeHTTP(w, r)
 	})
 }
