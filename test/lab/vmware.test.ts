@@ -28,7 +28,9 @@ import { passingFaults } from './vmware/passing-faults.ts';
 import { placement } from './vmware/placement.ts';
 import { planning } from './vmware/planning.ts';
 import { reach } from './vmware/reach.ts';
+import { replacing } from './vmware/replacing.ts';
 import { callOf, sent } from './vmware/tap.ts';
+import { updating } from './vmware/updating.ts';
 import { VCENTER } from './vmware/vcenter.ts';
 
 // One file, so that its last tests see the requests of all the others.
@@ -46,6 +48,8 @@ describe.each(
     addresses,
     planning,
     drift,
+    updating,
+    replacing,
     destroying,
     failures,
     passingFaults,

@@ -17,7 +17,7 @@ const withoutSources = {
   },
 };
 
-function fixture({ flags, datacenter, vmSettings, driftedSettings }) {
+function fixture({ flags, datacenter, vmSettings, driftedSettings, updatedSettings }) {
   return async () => {
     const { site, tap, vc, admin, names, fn } = await vcenter({}, { flags });
     // ESXi has one folder, so there the other place is one that does not exist.
@@ -27,6 +27,7 @@ function fixture({ flags, datacenter, vmSettings, driftedSettings }) {
       provider: { alias: 'vc', settings, env: {}, cwd: site.dir, home: site.dir, log: () => undefined },
       vmSettings,
       driftedSettings,
+      updatedSettings,
       otherPlace: { vmSettings: { folder: 'another' } },
       async changeAddress(name) {
         const path = `/${datacenter}/vm/${name}`;
@@ -50,6 +51,7 @@ export function conformance() {
         datacenter: 'DC0',
         vmSettings: { clonefrom: 'template', cluster: 'DC0_C0' },
         driftedSettings: { clonefrom: 'golden', num_cpus: '7' },
+        updatedSettings: { num_cpus: '2', annotation: 'changed' },
       }),
     );
   });
@@ -61,6 +63,7 @@ export function conformance() {
         datacenter: 'ha-datacenter',
         vmSettings: { image: 'otherGuest64', datastore: 'LocalDS_0' },
         driftedSettings: { image: 'centos64Guest', memory: '7GB' },
+        updatedSettings: { annotation: 'changed', extra_config: new Map([['guestinfo.role', 'db']]) },
       }),
     );
   });

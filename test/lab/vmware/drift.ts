@@ -20,7 +20,7 @@ async function driftOf({ apply }, nodes) {
 
 export function drift() {
   test('--plan shows drift in size, guest id and source, and only that', async () => {
-    const { site, tap, admin, apply } = await vcenter({ num_cpus: 2, memory: '1GB' });
+    const { site, tap, admin, apply, act } = await vcenter({ num_cpus: 2, memory: '1GB' });
     const empty = { clonefrom: null, image: 'centos64Guest', datastore: 'LocalDS_0' };
     await apply({
       same: {},
@@ -30,7 +30,9 @@ export function drift() {
       forked: { clonefrom: 'golden' },
       empty,
     });
+    await act('stop', 'resized');
     await admin.reconfigure('/DC0/vm/resized', '<numCPUs>4</numCPUs><memoryMB>512</memoryMB>');
+    await act('start', 'resized');
     await admin.call(
       'Rename_Task',
       'VirtualMachine',
@@ -53,18 +55,20 @@ export function drift() {
       2,
       {
         resized: [
-          { setting: 'num_cpus', configured: '2', actual: '4' },
-          { setting: 'memory', configured: '1024 MB', actual: '512 MB' },
+          { setting: 'num_cpus', configured: '2', actual: '4', fix: 'restart' },
+          { setting: 'memory', configured: '1024 MB', actual: '512 MB', fix: 'restart' },
         ],
-        rebased: [{ setting: 'clonefrom', configured: 'windows', actual: 'template' }],
-        empty: [{ setting: 'image', configured: 'debian10_64Guest', actual: 'centos64Guest' }],
+        rebased: [{ setting: 'clonefrom', configured: 'windows', actual: 'template', fix: 'replace' }],
+        empty: [
+          { setting: 'image', configured: 'debian10_64Guest', actual: 'centos64Guest', fix: 'restart' },
+        ],
       },
     ]);
-    // A listing tries the mark's path on one VM first.
+    // A listing tries the mark's path on one VM first, and a VM of another size is asked whether it has hot-add.
     const ofOne = tap
       .argsOf('RetrievePropertiesEx')
       .filter(({ specSet }) => specSet.objectSet.obj.startsWith('vm-'));
-    expect(new Set(ofOne.map(({ specSet }) => specSet.objectSet.obj)).size).toBe(1);
+    expect(new Set(ofOne.map(({ specSet }) => specSet.objectSet.obj)).size).toBe(2);
   });
 
   test('a new VM has no drift, and each setting that is then changed is named', async () => {

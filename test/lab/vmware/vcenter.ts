@@ -137,8 +137,8 @@ export async function labSite(lab, profile, nodes, directory) {
  * A simulator, a tap in front of it, and a site with the provider `vc` and the profile `vm`, which
  * clones the template and deploys nothing.
  */
-export async function vcenter(profile = {}, { flags = [], provider = {}, files = {} } = {}) {
-  const tap = await Tap.to(await simulator(flags));
+export async function vcenter(profile = {}, { flags = [], provider = {}, files = {}, directory } = {}) {
+  const tap = await Tap.to(await simulator(flags, [], directory));
   const vc = { ...LOGIN, protocol: 'http', port: tap.port, ...provider };
   const vm = {
     provider: 'vc',
