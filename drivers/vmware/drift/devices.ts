@@ -17,7 +17,6 @@ import { labelOf } from '../specs/controllers.ts';
 import { buildsCustomization } from '../specs/customization.ts';
 import { sectionOf } from '../specs/devices.ts';
 import { differing, fixedBy } from './differing.ts';
-import { driftedDisks } from './disks.ts';
 import { unpairedDrift, type Entry } from './pairing.ts';
 
 export interface Comparison {
@@ -105,12 +104,9 @@ async function cardEntries(
   });
 }
 
-export async function deviceDrift(comparison: Comparison, hardware: Props): Promise<Drift[]> {
+export async function cardsDrift(comparison: Comparison, hardware: Props): Promise<Drift[]> {
   const devices = hardware.get(DEVICES)?.children;
   if (!devices) return [];
   const cards = devices.filter((device) => sectionOf(device) === 'network');
-  return [
-    ...driftedDisks(comparison, hardware).flatMap(({ drift }) => drift),
-    ...fixedBy('replace', unpairedDrift(await cardEntries(comparison, hardware, cards))),
-  ];
+  return fixedBy('replace', unpairedDrift(await cardEntries(comparison, hardware, cards)));
 }

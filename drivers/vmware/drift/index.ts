@@ -6,8 +6,9 @@ import { mayReferTo } from '../inventory/tree.ts';
 import type { Vm } from '../inventory/vm.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import type { Props } from '../soap/properties.ts';
-import { deviceDrift, type Comparison } from './devices.ts';
+import { cardsDrift, type Comparison } from './devices.ts';
 import { differing, fixedBy, unfixable } from './differing.ts';
+import { driftedDisks } from './disks.ts';
 import { cpuFix, memoryFix } from './hot-add.ts';
 import { annotationDrift, optionDrift } from './metadata.ts';
 
@@ -54,7 +55,8 @@ async function hardwareDrift(comparison: Comparison, readHardware: () => Promise
     ...fixedBy(cpuFix(hardware, Number(settings.num_cpus) - Number(cpus)), ofCpus),
     ...fixedBy(memoryFix(hardware, Number(memory), Number(settings.memory)), ofMemory),
     ...fixedBy('restart', ofFeatures),
-    ...(await deviceDrift(comparison, hardware)),
+    ...driftedDisks(comparison, hardware).flatMap(({ drift }) => drift),
+    ...(await cardsDrift(comparison, hardware)),
   ];
 }
 

@@ -5,8 +5,10 @@ import { DEVICES } from '../inventory/fields.ts';
 import type { Entity } from '../inventory/tree.ts';
 import type { KeptDisk } from '../marks.ts';
 import { isFault } from '../soap/faults.ts';
+import type { Properties } from '../soap/properties.ts';
+import type { Session } from '../soap/session.ts';
+import type { Tasks } from '../soap/tasks.ts';
 import type { Ref } from '../soap/value.ts';
-import type { Vsphere } from '../vsphere.ts';
 
 const DIRECTORY = 'cloudctl-kept';
 const FILE_NAME = /^([\w-]+)\.([\w-]*)\.([\w-]+)\.(\d+)k\.vmdk$/;
@@ -40,17 +42,20 @@ export function isKeptFile(file: string): boolean {
   return file.startsWith(`${keptDirectory(file)}/`);
 }
 
+interface Connection {
+  readonly session: Session;
+  readonly properties: Properties;
+  readonly tasks: Tasks;
+}
+
 export class KeptStore {
-  readonly #vsphere: Pick<Vsphere, 'session' | 'properties' | 'tasks'>;
+  readonly #vsphere: Connection;
   readonly #isThisSite: Provider<unknown>['isThisSite'];
   readonly #listings = new Memo<string, string[]>();
   readonly #searches = pLimit(SEARCHES_AT_ONCE);
   readonly #warn = warnOnce();
 
-  constructor(
-    vsphere: Pick<Vsphere, 'session' | 'properties' | 'tasks'>,
-    isThisSite: Provider<unknown>['isThisSite'],
-  ) {
+  constructor(vsphere: Connection, isThisSite: Provider<unknown>['isThisSite']) {
     this.#vsphere = vsphere;
     this.#isThisSite = isThisSite;
   }
