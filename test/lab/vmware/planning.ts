@@ -3,7 +3,9 @@ import { expect, test } from 'vitest';
 import { answer, fault } from './tap.ts';
 import { card, vcenter } from './vcenter.ts';
 
-const READS = /^(?:Retrieve\w+|Log(?:in|out)|CreateContainerView|GetCustomizationSpec)$/;
+/** A search of a datastore only reads, but is a task, which has to be waited for. */
+const READS =
+  /^(?:Retrieve\w+|Log(?:in|out)|Create(?:\w+View|Filter|PropertyCollector)|GetCustomizationSpec|SearchDatastore_Task|ModifyListView|WaitForUpdatesEx)$/;
 const LINKED = { snapshot: { disk_move_type: 'createNewChildDiskBacking' } };
 
 function nodesOf(count, settings = {}) {
