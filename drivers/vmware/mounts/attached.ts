@@ -73,6 +73,7 @@ export async function attachedDisks(
     const reason = whyNotMountable(device.at('backing.diskMode')?.text);
     if (reason) throw refusal(label, reason);
     const name = `the disk '${label}'${position ? ` (${position})` : ''}`;
-    return { name, mount, filesystem, mount_options, matches: guestMatcher(device, devices) };
+    const capacity = (device.at('capacityInKB')?.number ?? 0) * 1024;
+    return { name, capacity, mount, filesystem, mount_options, matches: guestMatcher(device, devices) };
   });
 }
