@@ -4,10 +4,12 @@ import { VOLUMES, type FloatingIp, type Server } from './api/resources.ts';
 import { PendingServer } from './create/pending-server.ts';
 import { removeDuplicates } from './create/duplicates.ts';
 import { labelBeforeDestroy } from './data-volumes/labelling.ts';
-import { allocationsOf, isFree, release, type Allocations } from './floating-ips.ts';
+import { allocationsOf, floatingIpsOn, isFree, release, type Allocations } from './floating-ips.ts';
 import { isBeingDeleted } from './machine.ts';
-import { isHalfMade, keepsItsAddress } from './marks.ts';
+import { holderIn, isHalfMade, keepsItsAddress, wantedFloatingIp } from './marks.ts';
 import { floatingIpPart, removeParts, volumePart } from './parts.ts';
+import { giveBack, heldFor } from './replace/held-ips.ts';
+import { retire } from './replace/retire.ts';
 import { retentionNotice, type Deletion } from './servers.ts';
 import type { Services } from './services.ts';
 import { WAIT_SECONDS, type VmSettings } from './settings/vm.ts';
@@ -23,6 +25,17 @@ function keepsIps(server: Server, { settings, fromMap }: Context): boolean {
 function ipsToRelease(server: Server, { attached, loose }: Allocations, context: Context): FloatingIp[] {
   if (keepsIps(server, context)) return [];
   return [...attached, ...(isHalfMade(server) ? loose : [])];
+}
+
+/** The floating IPs on the server that a replacement has tied to its VM. */
+async function heldIpsOn(
+  services: Services,
+  { addresses }: Machine,
+  server: Server,
+  context: Context,
+): Promise<FloatingIp[]> {
+  if (ipsOf(addresses, 'floating').length === 0 && !wantedFloatingIp(server)) return [];
+  return heldFor(services, server.name, await floatingIpsOn(services.api, server.id, context));
 }
 
 /** Reads the server. A half-made one may still be creating a volume, and as a map's node it takes its duplicates with it. */
@@ -100,18 +113,26 @@ async function deleteAndRelease(
 export async function destroyMachine(services: Services, machine: Machine, given: Context): Promise<true> {
   const { api, keptIps } = services;
   const server = await prepareDelete(services, machine, given);
+  if (server && given.isReplaced) {
+    await retire(services, server, given);
+    return true;
+  }
   const allocations = await allocationsOf(api, machine.id, given);
   if (!server) {
     warnOfLooseIps(allocations.loose, given);
     return true;
   }
-  const toRelease = ipsToRelease(server, allocations, given);
-  const others = allocations.all.filter((ip) => !toRelease.includes(ip));
+  const held = await heldIpsOn(services, machine, server, given);
+  const lent = held.filter((ip) => holderIn(ip.description)?.isLent);
+  const attached = [...allocations.attached, ...held.filter((ip) => !lent.includes(ip))];
+  const toRelease = ipsToRelease(server, { ...allocations, attached }, given);
+  const others = [...allocations.all, ...held].filter((ip) => !toRelease.includes(ip));
   // The deletion itself may have detached these.
   const doubtful = isBeingDeleted(server) && !keepsIps(server, given) ? others.filter(isFree) : [];
   for (const ip of others) if (!doubtful.includes(ip)) keptIps.add(ip.id);
   const volumes = await fatesOfVolumes(services, server, given);
   await labelBeforeDestroy(api, server, volumes.kept, given);
+  for (const ip of lent) await giveBack(services, ip, given);
   const unused = volumes.unused.map(volumePart);
   await given.noteParts([...toRelease.map(floatingIpPart), ...unused]);
 

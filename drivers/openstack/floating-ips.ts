@@ -29,6 +29,15 @@ export async function byServer(
   return groups;
 }
 
+/** All the floating IPs that lead to a server. */
+export async function floatingIpsOn(api: Api, server: string, context: Context): Promise<FloatingIp[]> {
+  const ports = (await api.hasFloatingIps(context))
+    ? await api.list(PORTS, { device_id: server }, context)
+    : [];
+  // Neutron ignores an empty filter, and would list everything.
+  return ports.length === 0 ? [] : listFloatingIps(api, { port_id: ports.map(({ id }) => id) }, context);
+}
+
 export interface Allocations {
   readonly all: readonly FloatingIp[];
   /** Those that lead to the server. */

@@ -23,16 +23,18 @@ export function interfacesOf({ nics, network }: VmSettings): string[] {
     : network;
 }
 
-export function noteOfItems(settings: VmSettings): string {
+/** An update changes no interface, so it gives the `earlier` note, whose networks stay. */
+export function noteOfItems(settings: VmSettings, earlier?: string): string {
   const lists: [ItemKind, readonly string[]][] = [
     ['security_groups', settings.security_groups],
-    ['network', interfacesOf(settings)],
+    ['network', earlier === undefined ? interfacesOf(settings) : []],
     ['volumes', settings.volumes.map(({ volume }) => volume)],
     ['tags', settings.tags],
     ['meta', Object.keys(settings.meta)],
   ];
   const digests = lists.flatMap(([kind, items]) => items.map((item) => digestOf(kind, item)));
-  return digests.slice(0, MOST_ITEMS).join(' ');
+  const networks = earlier?.split(' ').filter((digest) => digest.startsWith(LETTERS.network)) ?? [];
+  return [...networks, ...digests].slice(0, MOST_ITEMS).join(' ');
 }
 
 export function notesAny(note: string, kind: ItemKind): boolean {

@@ -1,14 +1,13 @@
 import { messageOf, type Context, type ListContext } from 'cloudctl/driver';
 import { addressesOf, floatingByNova, type NeutronView } from './addresses.ts';
 import {
-  PORTS,
   SECURITY_GROUPS,
   VOLUMES,
   type FloatingIp,
   type NamedResource,
   type Server,
 } from './api/resources.ts';
-import { byServer, listFloatingIps } from './floating-ips.ts';
+import { byServer, floatingIpsOn, listFloatingIps } from './floating-ips.ts';
 import { machineOf, type ServerInfo, type ServerMachine } from './machine.ts';
 import type { Services } from './services.ts';
 
@@ -47,16 +46,11 @@ function viewOfOne({ id }: Server, own: readonly FloatingIp[], others: FloatingI
 }
 
 async function floatingOfOne({ api }: Services, server: Server, context: Context): Promise<NeutronView> {
-  const ports = (await api.hasFloatingIps(context))
-    ? await api.list(PORTS, { device_id: server.id }, context)
-    : [];
-  const portIds = ports.map(({ id }) => id);
-  // Neutron ignores an empty filter, and would list everything.
-  const where = (field: string, values: readonly string[]): Promise<FloatingIp[]> =>
-    values.length === 0 ? Promise.resolve([]) : listFloatingIps(api, { [field]: values }, context);
-  const own = await where('port_id', portIds);
+  const own = await floatingIpsOn(api, server.id, context);
   const unconfirmed = floatingByNova(server).filter((ip) => !addressSet(own).has(ip));
-  return viewOfOne(server, own, await where('floating_ip_address', unconfirmed));
+  const others =
+    unconfirmed.length === 0 ? [] : await listFloatingIps(api, { floating_ip_address: unconfirmed }, context);
+  return viewOfOne(server, own, others);
 }
 
 async function extrasOf({ api }: Services, servers: readonly Server[], context: Context): Promise<Extras> {

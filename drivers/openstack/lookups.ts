@@ -13,12 +13,13 @@ import {
   SERVER_GROUPS,
   VOLUME_TYPES,
   VOLUMES,
+  type FloatingIp,
   type NamedResource,
   type ResourceType,
 } from './api/resources.ts';
 import { SharedCache } from './api/shared-cache.ts';
 import { isFree, listFloatingIps } from './floating-ips.ts';
-import { isAllocationDescription } from './marks.ts';
+import { holderIn, isAllocationDescription } from './marks.ts';
 
 const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const MOST_SUGGESTED = 20;
@@ -97,6 +98,15 @@ export class Lookups {
   readonly image = this.#lookup('image', IMAGES, imagesNamed);
   readonly network = this.#lookup('network', NETWORKS);
   readonly volume = this.#lookup('volume', VOLUMES);
+  /** An administrator is shown the groups of every project, and each has one named `default`. */
+  readonly securityGroup: Lookup = {
+    get: async (context, wanted) => {
+      const { project_id: project } = await this.#api.inProject(context);
+      const all = await this.securityGroups.get(context, wanted);
+      const own = all.filter((group) => group['project_id'] === project);
+      return pick('security group', wanted, own.length > 0 ? own : all);
+    },
+  };
   readonly group = this.#lookup('server group', SERVER_GROUPS, () => ({}));
 
   /** The project's routers, or `undefined` if Neutron has none at all. */
@@ -128,7 +138,15 @@ export class Lookups {
     const query = { floating_network_id: pool, ...(await this.#api.inProject(context)) };
     const all = await listFloatingIps(this.#api, query, context);
     // One that cloudctl allocated is about to be released by a destroy, or was taken off its server to be kept.
-    return all.filter((ip) => isFree(ip) && !isAllocationDescription(ip.description));
+    return all.filter(
+      (ip) => isFree(ip) && !isAllocationDescription(ip.description) && !holderIn(ip.description),
+    );
+  });
+
+  /** The unattached floating IPs that a replacement has tied to a VM. */
+  readonly heldIps = this.#cached(async (context) => {
+    const all = await listFloatingIps(this.#api, await this.#api.inProject(context), context);
+    return all.filter((ip) => isFree(ip) && holderIn(ip.description));
   });
 
   /** The availability zones that are available. */
@@ -139,6 +157,12 @@ export class Lookups {
 
   constructor(api: Api) {
     this.#api = api;
+  }
+
+  /** These have just come off a server that is replaced, so what the precheck learnt of them is out of date. */
+  forgetFloatingIps(ips: readonly FloatingIp[]): void {
+    this.heldIps.forget();
+    for (const ip of ips) this.floatingIp.forget(ip.floating_ip_address);
   }
 
   /** Saves asking for the name of an image that has just been looked up. */

@@ -35,6 +35,7 @@ const ALIASES = {
 } as const;
 
 const POWER: Readonly<Record<string, Machine['power']>> = { ACTIVE: 'running', SHUTOFF: 'stopped' };
+const POWERED_OFF = 4;
 const NO_FLOATING_IP_YET = 'the run that created it did not get as far as its floating IP';
 
 /** An administrator is shown the user data, which may hold secrets. */
@@ -72,6 +73,16 @@ function detailsOf(server: Server, info: ServerInfo): Fields {
   };
 }
 
+export function isResizing({ status }: Server): boolean {
+  return status === 'RESIZE' || status === 'VERIFY_RESIZE';
+}
+
+/** A stopped server stays off through a resize, and the run after a kill must not take it for one that ran. */
+function powerOf(server: Server): Machine['power'] {
+  if (isResizing(server) && server[ALIASES.power_state] === POWERED_OFF) return 'stopped';
+  return POWER[server.status] ?? 'other';
+}
+
 /** A server in the shape that salt-cloud gave. */
 export function machineOf(server: Server, info: ServerInfo): ServerMachine {
   const { id, name, status } = server;
@@ -93,7 +104,7 @@ export function machineOf(server: Server, info: ServerInfo): ServerMachine {
     id,
     name,
     server,
-    power: POWER[status] ?? 'other',
+    power: powerOf(server),
     addresses,
     // The core must not fall back to the private address, which may be another machine's on the operator's network.
     addressesPending: status === 'BUILD' || lacksFloatingIp,

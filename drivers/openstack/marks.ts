@@ -21,6 +21,7 @@ const KEYS = {
   attempt: 'cloudctl-attempt',
   floating: 'cloudctl-floating',
   given: 'cloudctl-given',
+  resize: 'cloudctl-resize',
   unfinished: 'cloudctl-unfinished',
 } as const;
 
@@ -103,6 +104,19 @@ export const WANTS_FLOATING: Metadata = { [KEYS.floating]: 'wanted' };
 /** `note` is from `noteOfItems`. */
 export function givenItemsMetadata(note: string): Metadata {
   return note === '' ? {} : { [KEYS.given]: note };
+}
+
+export function renewedItemsMetadata(note: string): Metadata {
+  return { [KEYS.given]: note };
+}
+
+/** `flavor` is as Nova will show it. This tells an update's resize from one that somebody else is trying out. */
+export function resizeMetadata(flavor: string): Metadata {
+  return { [KEYS.resize]: flavor };
+}
+
+export function askedFlavorOf(server: Marked): string | undefined {
+  return (markOf(server) && server.metadata[KEYS.resize]) || undefined;
 }
 
 export function givenItemsOf({ id, metadata }: Marked): string {
@@ -197,6 +211,24 @@ export function allocationDescription(serverId: string): string {
   return `cloudctl-1 for server ${serverId}`;
 }
 
+/** Whether cloudctl allocated it, for a server or for the VM whose server it has replaced since. */
 export function isAllocationDescription(description: string): boolean {
-  return /^cloudctl-\d+ for server /.test(description);
+  return /^cloudctl-\d+ for (?:server|VM) /.test(description);
+}
+
+/** The VM that a replacement has tied a floating IP to. One that `isLent` was not allocated by cloudctl, and is never released. */
+export interface Holder {
+  readonly vm: string;
+  readonly site: string | undefined;
+  readonly isLent: boolean;
+}
+
+export function holderDescription({ vm, site, isLent }: Holder): string {
+  return `cloudctl-1 ${isLent ? 'lent to' : 'for'} VM ${vm}${site === undefined ? '' : ` of site ${site}`}`;
+}
+
+export function holderIn(description: string): Holder | undefined {
+  const [, relation, vm, site] =
+    /^cloudctl-1 (for|lent to) VM (\S+)(?: of site (\S+))?$/.exec(description) ?? [];
+  return vm === undefined ? undefined : { vm, site, isLent: relation === 'lent to' };
 }

@@ -1,4 +1,4 @@
-import { CloudError, messageOf, type Arguments, type Machine, type MachineContext } from 'cloudctl/driver';
+import { CloudError, messageOf, type Arguments, type Context, type Machine } from 'cloudctl/driver';
 import { hasStatus, isOutcomeUnknown } from './api/errors.ts';
 import type { Server } from './api/resources.ts';
 import { hasTask, stateOf } from './machine.ts';
@@ -17,9 +17,9 @@ function actionBody(action: PowerAction, { type = 'soft' }: Arguments): object {
 export async function changePower(
   { servers }: Services,
   action: PowerAction,
-  { id }: Machine,
+  { id }: Pick<Machine, 'id'>,
   args: Arguments,
-  context: MachineContext<VmSettings>,
+  context: Context & { readonly settings: Partial<VmSettings> },
 ): Promise<true> {
   const wanted = action === 'stop' ? 'SHUTOFF' : 'ACTIVE';
   const once = action === 'reboot';

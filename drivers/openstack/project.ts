@@ -13,11 +13,15 @@ import { stateOf, takesMetadata, type ServerMachine } from './machine.ts';
 import { finishedMetadata, renewedMark } from './marks.ts';
 import { removeParts } from './parts.ts';
 import { precheck } from './precheck/precheck.ts';
+import { precheckUpdates } from './precheck/updates.ts';
+import { planHandover } from './replace/handover.ts';
 import { Servers } from './servers.ts';
 import type { Reservations, Services } from './services.ts';
 import type { ProviderSettings } from './settings/provider.ts';
 import type { VmSettings } from './settings/vm.ts';
-import { disksOf } from './volumes.ts';
+import { endOwnResize } from './update/resize.ts';
+import { update } from './update/update.ts';
+import { disksOf, fatesOfVolumes } from './volumes.ts';
 
 /** The part of the driver that needs the network. */
 export type Project = LoadedCloud<VmSettings, ServerMachine> & { readonly services: Services };
@@ -57,14 +61,29 @@ export function connect(provider: Provider<ProviderSettings>, reservations: Rese
       const server = await servers.require(machine.id, context);
       // Nova deletes a server in any state, so a destroy does not wait for one in which it takes metadata.
       if (mark.destroying && !takesMetadata(server)) throw new CloudError(`it is ${stateOf(server)}`);
-      await servers.setMetadata(server.id, renewedMark(server, mark), context);
+      // Nova takes no metadata until a resize is confirmed, and a killed update may have left one.
+      await servers.setMetadata(
+        server.id,
+        renewedMark(await endOwnResize(services, server, context), mark),
+        context,
+      );
       return { ...machine, mark, halfMade: false };
     },
     finish: (machine, key, context) =>
       servers.setMetadata(machine.id, finishedMetadata(machine, key), context),
     destroy: (machine, context) => destroyMachine(services, machine, context),
     attachedDisks: ({ id }, settings, context) => attachedDisks(services, id, settings, context),
-    disks: ({ server }, _settings, context) => disksOf(services, server, context),
+    disks: async ({ server }, settings, context) => {
+      if (!context.isReplaced)
+        return disksOf(services, server, await fatesOfVolumes(services, server, context), context);
+      const { fates, refusal } = await planHandover(services, server, settings, context);
+      return {
+        ...(await disksOf(services, server, fates, context)),
+        ...(refusal !== undefined && { refusal }),
+      };
+    },
+    update: (machine, vm, context) => update(services, machine, vm, context),
+    precheckUpdates: (updates, context) => precheckUpdates(services, updates, context),
     removeParts: (parts, context) => removeParts(services, parts, context),
     close: async () => api.close(),
   };

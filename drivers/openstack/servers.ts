@@ -109,6 +109,14 @@ export class Servers {
     return this.change([id, 'os-volume_attachments', volume], { method: 'PUT', body }, context);
   }
 
+  /** Waits until the cloud no longer keeps a deleted server. */
+  async awaitPurge(id: string, seconds: number, context: Context): Promise<void> {
+    const isGone = async (): Promise<true | undefined> =>
+      ((await this.#api.get(SERVERS, id, context))?.status ?? 'DELETED') === 'DELETED' || undefined;
+    if (!(await pollUntil(isGone, { signal: context.signal }, { seconds })))
+      throw new CloudError(`the cloud still keeps deleted server ${id} after ${seconds} s (timeout)`);
+  }
+
   /** Waits until the server is deleted. `onAccepted` runs once Nova has answered. */
   async delete(
     id: string,

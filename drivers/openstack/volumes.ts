@@ -18,18 +18,22 @@ export interface VolumeFates {
   /** Nova made these for a build that failed. They hold nothing, so cloudctl deletes them, as the undo would have. */
   readonly unused: readonly string[];
   readonly kept: readonly string[];
+  /** The server that replaces it gets these. They are not among `kept`. */
+  readonly reattached: readonly string[];
 }
 
 export function attachmentsOf(server: Server): Server['os-extended-volumes:volumes_attached'] {
   return server['os-extended-volumes:volumes_attached'];
 }
 
+export function isRootOf(server: Server, { attachments }: Volume): boolean {
+  return attachments.some((each) => each.server_id === server.id && ROOT_DEVICE.test(each.device));
+}
+
 export function rootVolumeOf(server: Server, volumes: Catalogue<Volume>): Volume | undefined {
   return attachmentsOf(server)
     .flatMap(({ id }) => volumes.byId.get(id) ?? [])
-    .find(({ attachments }) =>
-      attachments.some((each) => each.server_id === server.id && ROOT_DEVICE.test(each.device)),
-    );
+    .find((volume) => isRootOf(server, volume));
 }
 
 export async function fatesOfVolumes(
@@ -44,14 +48,20 @@ export async function fatesOfVolumes(
     : [];
   return {
     terminated,
+    reattached: [],
     unused: made.filter((id) => !terminated.includes(id)),
     kept: attached.map(({ id }) => id).filter((id) => !terminated.includes(id) && !made.includes(id)),
   };
 }
 
-export async function disksOf(services: Services, server: Server, context: Context): Promise<Disks> {
-  const { terminated, unused, kept } = await fatesOfVolumes(services, server, context);
-  const hasVolumes = terminated.length + unused.length + kept.length > 0;
+export async function disksOf(
+  services: Services,
+  server: Server,
+  fates: VolumeFates,
+  context: Context,
+): Promise<Disks> {
+  const { terminated, unused, kept, reattached } = fates;
+  const hasVolumes = terminated.length + unused.length + kept.length + reattached.length > 0;
   const volumes = hasVolumes ? await services.listings.volumes.get(context) : undefined;
   const describe = (id: string): string => {
     const volume = volumes?.byId.get(id);
@@ -63,5 +73,9 @@ export async function disksOf(services: Services, server: Server, context: Conte
     ...(hasLocalRoot ? ['the local system disk'] : []),
     ...(Number(server.flavor['ephemeral']) > 0 ? ['the local ephemeral disk'] : []),
   ];
-  return { destroyed: [...local, ...[...terminated, ...unused].map(describe)], kept: kept.map(describe) };
+  return {
+    destroyed: [...local, ...[...terminated, ...unused].map(describe)],
+    kept: kept.map(describe),
+    ...(reattached.length > 0 && { reattached: reattached.map(describe) }),
+  };
 }

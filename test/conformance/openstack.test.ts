@@ -6,8 +6,6 @@ import { describeDriver } from './suite.ts';
 
 describeDriver(openstack, async () => {
   const { cloud } = await lifelike();
-  const flavors = ['m1.small', 'm1.large'].map((name, id) => ({ id: String(id), name }));
-  cloud.on(/^GET \S+flavors\/detail/, () => [200, { flavors }]);
   const auth = { auth_url: `${cloud.url}/v3`, username: 'me', password: 'secret', project_name: 'demo' };
   return {
     providerSettings: { auth },
@@ -18,6 +16,7 @@ describeDriver(openstack, async () => {
       extra: new Map([['networks', 'none']]),
     },
     driftedSettings: { size: 'm1.large' },
+    updatedSettings: { size: 'm1.large', tags: ['blue'] },
     otherPlace: { vmSettings: { instance_id: randomUUID() } },
     breakListing: () => cloud.on(/^GET \S+servers/, () => [403, {}]),
     leftovers: () => [...cloud.servers, ...cloud.ips, ...cloud.volumes].map(({ id }) => id),

@@ -101,10 +101,10 @@ test('what others add or rename is no drift, nor is metadata that the create wai
   expect(await driftWith({ wait_for_metadata: { ready: 'yes' } })).toEqual([]);
 });
 
-test('a server of salt-cloud, which ignored tags, has none', async () => {
+test('a server of salt-cloud, which ignored tags, lacks only those', async () => {
   const { server, driftWith } = await made(RICH);
   Object.assign(server, { tags: [], metadata: RICH.meta });
-  expect(await driftWith({})).toEqual([]);
+  expect(await driftWith({})).toEqual(['tags']);
 });
 
 test('each collection is listed once for all servers, and one that may not be read hides no other drift', async () => {

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { addChanges } from './changes.ts';
 import { standIn } from './stand-in.ts';
 
 // The stand-in with a memory: builds take a few looks, and floating IPs and volumes stay until they are deleted.
@@ -26,7 +27,7 @@ function addServers(cloud) {
     const id = source === 'volume' ? uuid : cloud.addVolume('', fields).id;
     cloud.tags.set(id, device.tag ?? null);
     cloud.devices.set(id, device.boot_index === 0 ? '/dev/vda' : '/dev/vdb');
-    return { id, delete_on_termination: device.delete_on_termination };
+    return { id, delete_on_termination: device.delete_on_termination ?? false };
   };
   cloud.on(/^POST \S+servers$/, ({ body: { server } }) => {
     const devices = (server.block_device_mapping_v2 ?? []).filter(
@@ -46,7 +47,7 @@ function addServers(cloud) {
       created: new Date(Date.now() + made++).toISOString(),
       metadata: { ...server.metadata },
       image: server.imageRef && { id: server.imageRef },
-      flavor: { original_name: 'm1.small' },
+      flavor: cloud.flavorShown(server.flavorRef),
       addresses: { private: [{ addr: '127.0.0.2' }] },
       tags: server.tags ?? [],
       key_name: server.key_name ?? null,
@@ -226,7 +227,7 @@ export async function lifelike(profile = {}) {
     tags: new Map(),
     failingBuilds: 0,
   });
-  for (const add of [addServers, addVolumes, addNetworks, addFloatingIps]) add(cloud);
+  for (const add of [addServers, addVolumes, addNetworks, addFloatingIps, addChanges]) add(cloud);
   let intercept;
   cloud.on(/./, (request) => intercept?.(request));
 

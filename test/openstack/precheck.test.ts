@@ -216,14 +216,14 @@ describe('drift', () => {
   });
 
   test.each([
-    [{}, { size: 2 }, { setting: 'size', configured: '2', actual: 'm1.small' }],
+    [{}, { size: 2 }, { setting: 'size', configured: '2', actual: 'm1.small', fix: 'restart' }],
     [
       { flavor: { id: '2' } },
       { size: null, flavor: 'm1.small' },
-      { setting: 'flavor', configured: 'm1.small', actual: 'm1.large' },
+      { setting: 'flavor', configured: 'm1.small', actual: 'm1.large', fix: 'restart' },
     ],
-    [from(OLD), {}, { setting: 'image', configured: 'debian-12', actual: 'debian-11' }],
-    [from(GONE), { image: NEW }, { setting: 'image', configured: NEW, actual: GONE }],
+    [from(OLD), {}, { setting: 'image', configured: 'debian-12', actual: 'debian-11', fix: 'replace' }],
+    [from(GONE), { image: NEW }, { setting: 'image', configured: NEW, actual: GONE, fix: 'replace' }],
   ])('case %# is reported', async (fields, node, drift) => {
     const { site } = await withServers(['a'], fields);
     expect((await planOf(site, { a: node })).a.drift).toEqual([drift]);

@@ -45,6 +45,7 @@ test.each([
   async (microversion, atStake, switches) => {
     const { cloud, site } = await standIn({ profile: { boot_volume: 'root', terminate_volume: true } });
     cloud.microversion = microversion;
+    cloud.born = { 'os-extended-volumes:volumes_attached': [{ id: 'v1', delete_on_termination: atStake }] };
     cloud.on(/^GET \S+volumes/, () => [200, { volumes: [{ id: 'v1', name: 'root', status: 'available' }] }]);
     cloud.on(/^PUT \S+os-volume_attachments\/v1/, () => [202]);
     const { code, stderr } = await site.call('-p vm a');

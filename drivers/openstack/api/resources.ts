@@ -94,6 +94,7 @@ const volume = named.extend({
   size: z.number().optional(),
   volume_type: text,
   snapshot_id: text,
+  availability_zone: text,
   metadata: z.record(z.string(), metadataValue).default({}),
   attachments: z.array(z.object({ server_id: text, device: text }).catchall(json)).default([]),
   volume_image_metadata: z

@@ -5,6 +5,7 @@ import { ApiError, hasStatus, isOutcomeUnknown } from '../api/errors.ts';
 import { FLOATING_IPS, PORTS, type FloatingIp, type Port, type Server } from '../api/resources.ts';
 import { allocatedFor, changeIfUnchanged, isFree, listFloatingIps, release } from '../floating-ips.ts';
 import { allocationDescription } from '../marks.ts';
+import { heldFor } from '../replace/held-ips.ts';
 import type { Services } from '../services.ts';
 import {
   attachIfFree,
@@ -148,10 +149,20 @@ async function attachAny(
   const { api } = services;
   const { server, address, reusesIps, resuming } = request;
   const leftOver = resuming ? (await allocatedFor(api, server.id, context)).filter(isFree) : [];
+  const held = address.ip
+    ? []
+    : await heldFor(services, server.name, await services.lookups.heldIps.get(context));
+  const heldIn = (pool: string): FloatingIp | undefined =>
+    held.find(
+      (ip) => ip.floating_network_id === pool && !services.reservations.ips.has(ip.floating_ip_address),
+    );
+  const pools = address.pools.toSorted((a, b) => Number(!heldIn(a)) - Number(!heldIn(b)));
   const attach = async (pool: string, target: PortAddress): Promise<FloatingIp> => {
     if (address.ip) return attachGiven(api, address.ip, target, context);
-    // No other run takes an address that was allocated for this server, so it needs no claim.
-    const own = leftOver.find((ip) => ip.floating_network_id === pool);
+    // No other run takes an address that was allocated for this server or kept for its VM, so it needs no claim.
+    const inherited = heldIn(pool);
+    if (inherited) detachOnUndo(api, inherited, target, context);
+    const own = inherited ?? leftOver.find((ip) => ip.floating_network_id === pool);
     const result = own && (await attachIfFree(api, own.id, target, context));
     if (typeof result === 'object') return result;
     const spare = reusesIps ? await attachSpare(services, pool, target, context) : undefined;
@@ -159,7 +170,7 @@ async function attachAny(
   };
   const refusals: ApiError[] = [];
   for (const target of targetsOf(ports, request)) {
-    for (const pool of address.pools) {
+    for (const pool of pools) {
       try {
         return await attach(pool, target);
       } catch (error) {

@@ -35,11 +35,15 @@ function bootDevice({ settings, image, bootVolume, defersTermination, volumes }:
     : [{ ...fromImage, destination_type: 'local', delete_on_termination: true }];
 }
 
-function mappedDevice({ device, position, tag }: Entry, { kept, showsTags }: CreateSpec): JsonObject {
+/** Nova would delete a volume that exists already if the build failed, so `delete_on_termination` is switched on for it afterwards. */
+function mappedDevice(entry: Entry, { kept, showsTags, canDefer }: CreateSpec): JsonObject {
+  const { device, position, tag, source, stays } = entry;
+  const deferred = stays ? {} : { delete_on_termination: false };
+  if (source === 'volume' && canDefer) return { ...device, ...deferred };
   const volume = kept.get(position);
   if (!volume) return tag !== undefined && showsTags ? { ...device, tag } : device;
   const rest = Object.entries(device).filter(([field]) => !OF_NEW_VOLUME.includes(field));
-  return { ...Object.fromEntries(rest), source_type: 'volume', uuid: volume.id };
+  return { ...Object.fromEntries(rest), ...deferred, source_type: 'volume', uuid: volume.id };
 }
 
 function blockDevices(spec: CreateSpec): JsonObject[] {

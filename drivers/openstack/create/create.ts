@@ -16,6 +16,7 @@ import { hasStatus, isTransient } from '../api/errors.ts';
 import type { FloatingIp, Server } from '../api/resources.ts';
 import { awaitKeptVolumes } from '../data-volumes/kept.ts';
 import { labelVolumes } from '../data-volumes/labelling.ts';
+import { volumesToTerminate } from '../data-volumes/termination.ts';
 import { noteOfItems } from '../given-items.ts';
 import { describeOne } from '../inventory.ts';
 import type { ServerMachine } from '../machine.ts';
@@ -86,15 +87,16 @@ async function buildServer(
   }
 }
 
-/** The last step of a create, after which the server is no longer half made. `volume` gets its `terminate_volume`. */
+/** The last step of a create, after which the server is no longer half made. Only now may Nova delete older volumes with it. */
 export async function markCreated(
-  { servers }: Services,
+  services: Services,
   server: Server,
-  volume: string | undefined,
+  settings: VmSettings,
   context: Context,
 ): Promise<Server> {
   const { signal } = context;
-  if (volume !== undefined)
+  const { servers } = services;
+  for (const volume of await volumesToTerminate(services, server, settings, context))
     await keepingVm({ signal, when: (error) => hasStatus(error, 404, 409) }, () =>
       servers.setTermination(server.id, volume, true, context),
     );
@@ -139,8 +141,7 @@ export async function createServer(
 
   return keepingVm({ signal: context.signal, when: isTransient }, async () => {
     const floating = await assignFloatingIp(services, { ...spec, server, resuming: false }, context);
-    const volume = defersTermination ? bootVolume?.id : undefined;
-    return { server: await markCreated(services, server, volume, context), floating };
+    return { server: await markCreated(services, server, settings, context), floating };
   });
 }
 

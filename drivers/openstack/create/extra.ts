@@ -16,6 +16,8 @@ const OF_DISKS: readonly (keyof VmSettings)[] = [
   'volumes',
   'block_device_mapping',
   'block_device_mapping_v2',
+  'boot_volume',
+  'root_volume',
   'boot_from_volume',
   'volume_size',
 ];
@@ -109,10 +111,15 @@ function settingsIn(named: readonly [string, Data][]): Partial<VmSettings> {
   return set;
 }
 
+function bootVolumeIn(given: Partial<VmSettings>, extra: Partial<VmSettings>): string | undefined {
+  return extra.boot_volume ?? extra.root_volume ?? given.boot_volume ?? given.root_volume;
+}
+
 /** The settings that describe the data volumes, with `extra` applied. It reads no others, which may be wrong. */
 export function withDiskExtra(given: Partial<VmSettings>): Partial<VmSettings> {
   const own = Object.fromEntries(OF_DISKS.map((key) => [key, given[key]]));
-  return { ...own, ...settingsIn(pairsOf(given).filter(([key]) => OF_DISKS.some((name) => name === key))) };
+  const set = settingsIn(pairsOf(given).filter(([key]) => OF_DISKS.some((name) => name === key)));
+  return { ...own, ...set, boot_volume: bootVolumeIn(given, set) };
 }
 
 /** Applies `extra` to the settings that it names, and picks between synonyms. */
@@ -131,7 +138,7 @@ export function withExtra(given: VmSettings): EffectiveSettings {
       flavor: given.size ?? given.flavor,
       key_name: given.ssh_key_name ?? given.key_name,
       ...set,
-      boot_volume: set.boot_volume ?? set.root_volume ?? given.boot_volume ?? given.root_volume,
+      boot_volume: bootVolumeIn(given, set),
       meta: { ...given.meta, ...set.meta },
       files: { ...given.files, ...set.files },
       scheduler_hints: new Map(hints),

@@ -1,5 +1,4 @@
 import { AlreadyBegun, CloudError, type CreateContext, type Machine } from 'cloudctl/driver';
-import { NEWEST_MICROVERSION } from '../api/endpoints.ts';
 import { hasStatus } from '../api/errors.ts';
 import { PORTS, type FloatingIp, type Server } from '../api/resources.ts';
 import { retryIf } from '../api/retry-if.ts';
@@ -33,11 +32,11 @@ async function waitForBuild(build: Build, id: string, context: CreateContext): P
 }
 
 /** The image and the flavor are not looked up, since they no longer matter and may be gone. */
-async function resumeFloatingIp(
+export async function resumeFloatingIp(
   services: Services,
   server: Server,
   settings: VmSettings,
-  context: CreateContext,
+  context: Omit<CreateContext, 'onUndo'>,
 ): Promise<FloatingIp[] | undefined> {
   const ports =
     settings.ips.length > 0 ? await services.api.list(PORTS, { device_id: server.id }, context) : [];
@@ -49,20 +48,6 @@ async function resumeFloatingIp(
   const assign = (): Promise<FloatingIp[] | undefined> => assignFloatingIp(services, request, withoutUndo);
   // Neutron may have granted the killed run's last request just before this one.
   return retryIf(assign, (error) => hasStatus(error, 409), { tries: 2 }, context);
-}
-
-/** The boot volume, if `terminate_volume` has yet to be switched on for it. */
-async function volumeToTerminate(
-  { api, lookups }: Services,
-  server: Server,
-  settings: VmSettings,
-  context: CreateContext,
-): Promise<string | undefined> {
-  if (settings.boot_volume === undefined || !settings.terminate_volume) return undefined;
-  if ((await api.microversion(context)) < NEWEST_MICROVERSION) return undefined;
-  const { id } = await lookups.volume.get(context, settings.boot_volume);
-  const attached = server['os-extended-volumes:volumes_attached'];
-  return attached.find((volume) => volume.id === id && !volume.delete_on_termination)?.id;
 }
 
 async function completeOrReplace(
@@ -83,10 +68,7 @@ async function completeOrReplace(
   const floating = needsFloatingIp(server)
     ? await resumeFloatingIp(services, server, settings, context)
     : undefined;
-  if (!isCreateComplete(server)) {
-    const volume = await volumeToTerminate(services, server, settings, context);
-    server = await markCreated(services, server, volume, context);
-  }
+  if (!isCreateComplete(server)) server = await markCreated(services, server, settings, context);
   if (server.status === 'SHUTOFF' && vm.login.wanted)
     throw new CloudError('it has been stopped since; start it, adopt it or destroy it');
   return { server, floating };

@@ -1,6 +1,6 @@
 import { SettingError, type Context } from 'cloudctl/driver';
 import { NEWEST_MICROVERSION } from '../api/endpoints.ts';
-import type { FloatingIp, NamedResource } from '../api/resources.ts';
+import type { FloatingIp, NamedResource, Volume } from '../api/resources.ts';
 import { describeEntry, entriesIn, FIRST_SHOWING_TAGS } from '../data-volumes/entries.ts';
 import { findKeptVolumes, type KeptVolumes } from '../data-volumes/kept.ts';
 import { BadName, type Lookup } from '../lookups.ts';
@@ -47,6 +47,8 @@ export interface CreateSpec extends Networking, EffectiveSettings {
   readonly bootVolume: NamedResource | undefined;
   /** `terminate_volume` is switched on only after the build, since Nova deletes such a volume when a build fails. */
   readonly defersTermination: boolean;
+  /** Nova can be told after the build to delete a volume with the server. */
+  readonly canDefer: boolean;
   readonly volumes: readonly NamedResource[];
   readonly kept: KeptVolumes;
   /** Nova shows the tags of attached volumes, so they can tell volumes apart. */
@@ -173,12 +175,20 @@ export async function resolveNetworking(
   };
 }
 
+/** What the server that is to be replaced will leave. */
+export interface Legacy {
+  readonly ports: readonly string[];
+  /** Its volumes, with the labels that they will have. */
+  readonly volumes: readonly Volume[];
+}
+
 export async function resolveSpec(
   services: Services,
   name: string,
   { settings, novaFields }: EffectiveSettings,
   context: Context,
   onError: OnError = rethrow,
+  legacy?: Legacy,
 ): Promise<CreateSpec> {
   const { api, lookups } = services;
   const imageName = settings.boot_volume === undefined ? settings.image : undefined;
@@ -194,9 +204,9 @@ export async function resolveSpec(
       lookUp('image', lookups.image, imageName, context).catch(onError),
       lookUp('boot_volume', lookups.volume, settings.boot_volume, context).catch(onError),
       Promise.all(volumeLookups.map((volume) => volume.catch(onError))),
-      findKeptVolumes(services, name, settings, context).catch(onError),
+      findKeptVolumes(services, name, settings, context, legacy?.volumes).catch(onError),
       lookUp('group', lookups.group, settings.group, context).catch(onError),
-      resolveNetworking(services, settings, [], context, onError),
+      resolveNetworking(services, settings, legacy?.ports ?? [], context, onError),
     ]);
   if (image) lookups.cacheImageName(image);
   return {
@@ -208,6 +218,7 @@ export async function resolveSpec(
     bootVolume,
     defersTermination:
       bootVolume !== undefined && settings.terminate_volume && negotiated >= NEWEST_MICROVERSION,
+    canDefer: negotiated >= NEWEST_MICROVERSION,
     volumes: volumes.filter((volume) => volume !== undefined),
     kept: kept ?? new Map(),
     showsTags: negotiated >= FIRST_SHOWING_TAGS,

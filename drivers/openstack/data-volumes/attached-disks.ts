@@ -11,11 +11,12 @@ import type { Services } from '../services.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import { describeEntry, entriesIn } from './entries.ts';
 import { attachedVolumes, identifyVolumes } from './identify.ts';
-import { LABEL_KEYS } from './label.ts';
+import { labelCommand } from './label.ts';
 
 // The volumes that are to be mounted, and how the guest shows each.
 
 const VIRTIO_SERIAL_LENGTH = 20;
+const GB = 2 ** 30;
 
 /** Under KVM a disk's serial is its volume's id, whole or cut. Under VMware its WWN is. */
 export function isVolume(id: string, { serial, links }: GuestDisk): boolean {
@@ -60,14 +61,13 @@ export async function attachedDisks(
     ...named.map((entry) => diskOf(namedAmong(attached, entry.volume), entry)),
     ...mapped.map((entry) => {
       const volume = entry.isNew ? made.get(entry) : namedAmong(attached, entry.sourceId);
-      if (volume) return diskOf(volume, entry);
-      const label = [
-        `${LABEL_KEYS.volume}=ID`,
-        `${LABEL_KEYS.vm}=${server.name}`,
-        `${LABEL_KEYS.entry}=${entry.position}`,
-      ];
+      if (volume)
+        return {
+          ...diskOf(volume, entry),
+          capacity: entry.isNew ? entry.size && entry.size * GB : undefined,
+        };
       throw new CloudError(
-        `none of its volumes is known to be that of ${describeEntry(entry)}. If one is, check volume_size against it, and run \`openstack volume set --property ${label.join(' --property ')} ID\` with its id`,
+        `none of its volumes is known to be that of ${describeEntry(entry)}. If one is, check volume_size against it, and run ${labelCommand(server.name, entry)} with its id`,
       );
     }),
   ];

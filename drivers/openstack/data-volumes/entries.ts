@@ -87,6 +87,19 @@ export function entriesIn(settings: Partial<VmSettings>): Entry[] {
   });
 }
 
+/** The entry that makes the boot volume, if one does. */
+export function bootEntryIn(entries: readonly Entry[]): Entry | undefined {
+  return entries.find(({ isNew, isData }) => isNew && !isData);
+}
+
+/** The entries that name an existing volume which is not among these. */
+export function unattachedEntries(entries: readonly Entry[], attached: readonly { id: string }[]): Entry[] {
+  return entries.filter(
+    ({ source, sourceId, device }) =>
+      source === 'volume' && !device['no_device'] && !attached.some(({ id }) => id === sourceId),
+  );
+}
+
 export function describeEntry({ position }: Entry): string {
   return `entry ${position} of block_device_mapping_v2`;
 }

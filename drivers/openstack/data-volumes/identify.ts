@@ -32,8 +32,8 @@ export function hasSizeOf({ size }: Entry, volume: Volume): boolean {
   return size === undefined || size === volume.size;
 }
 
-function isMadeFrom(entry: Entry, volume: Volume, server: Server): boolean {
-  if (!hasSizeOf(entry, volume)) return false;
+/** Whether Nova made the volume for this server from the entry's source. */
+export function isMadeFrom(entry: Entry, volume: Volume, server: Server): boolean {
   if (entry.source === 'blank') return volume.name === blankVolumeName(server.id);
   // A volume from a snapshot inherits the image of the snapshot's volume.
   const sourceId = volume.snapshot_id || volume.volume_image_metadata?.image_id;
@@ -51,7 +51,9 @@ function pairUnlabelled(
   return entries.flatMap((entry): [Entry, Volume][] => {
     const fitting = volumes.filter(
       (volume) =>
-        isMadeFrom(entry, volume, server) && (entry.tag === undefined || tags.get(volume.id) === entry.tag),
+        hasSizeOf(entry, volume) &&
+        isMadeFrom(entry, volume, server) &&
+        (entry.tag === undefined || tags.get(volume.id) === entry.tag),
     );
     const twins = entries.filter((other) => areTwins(entry, other) && other.tag === entry.tag);
     const volume = fitting[twins.indexOf(entry)];

@@ -6,7 +6,7 @@ import type { Services } from '../services.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import { describeEntry, entriesIn, isNewData, type Entry } from './entries.ts';
 import { hasSizeOf } from './identify.ts';
-import { entryOfLabel, isLabelledFor, LABEL_KEYS } from './label.ts';
+import { entryOfLabel, isCarried, isLabelledFor, LABEL_KEYS } from './label.ts';
 
 // Finds the data volumes that an earlier server of a VM left, for its next server.
 
@@ -30,9 +30,17 @@ function obstacle({ id, metadata }: Volume, problem: string): SettingError {
 }
 
 /** Cinder ignores a filter that the cloud does not allow, so the labels are checked here too. */
-async function labelledFor({ api, provider }: Services, name: string, context: Context): Promise<Volume[]> {
+async function labelledFor(
+  { api, provider }: Services,
+  name: string,
+  foreseen: readonly Volume[],
+  context: Context,
+): Promise<Volume[]> {
   const listed = await api.list(VOLUMES, { metadata: JSON.stringify({ [LABEL_KEYS.vm]: name }) }, context);
-  const volumes = listed.filter((volume) => isLabelledFor(volume, name) && volume.status !== 'deleting');
+  const byId = new Map([...listed, ...foreseen].map((volume) => [volume.id, volume]));
+  const volumes = [...byId.values()].filter(
+    (volume) => isLabelledFor(volume, name) && volume.status !== 'deleting',
+  );
   for (const volume of volumes) {
     const site = volume.metadata[LABEL_KEYS.site];
     if (site !== undefined && !(await provider.isThisSite(site)))
@@ -52,34 +60,46 @@ function onlyVolumeOf(entry: Entry, candidates: readonly Volume[]): Volume | und
   if (volume && !hasSizeOf(entry, volume))
     throw obstacle(
       volume,
-      `has ${volume.size} GB, and ${describeEntry(entry)} asks for ${entry.size}. Set volume_size to ${volume.size}, or extend the volume if it is too small`,
+      `has ${volume.size} GB, and ${describeEntry(entry)} asks for ${entry.size}. Set volume_size to ${volume.size}, or extend the volume if it is too small${volume.status === 'in-use' ? ', which --update does' : ''}`,
     );
   return volume;
 }
 
-function isNamedBy(
-  { volumes, boot_volume: boot }: VmSettings,
+export function isNamedBy(
+  settings: Partial<VmSettings>,
   entries: readonly Entry[],
   { id, name }: Volume,
 ): boolean {
-  const named = [boot, ...volumes.map(({ volume }) => volume), ...entries.map(({ sourceId }) => sourceId)];
+  const { boot_volume: boot, volumes = [], block_device_mapping: oldDevices = [] } = settings;
+  const named = [
+    boot,
+    ...volumes.map(({ volume }) => volume),
+    ...entries.map(({ sourceId }) => sourceId),
+    ...oldDevices.map((device) => device.get('volume_id')).filter((each) => typeof each === 'string'),
+  ];
   return named.some((each) => each === name || each?.toLowerCase() === id);
 }
 
-/** It only reads. Rather than leave an entry to get a new volume while its data may be on another, it throws. */
+/**
+ * It only reads. Rather than leave an entry to get a new volume while its data may be on another, it throws.
+ * `foreseen` are volumes as a replacement or an update is going to leave them.
+ */
 export async function findKeptVolumes(
   services: Services,
   name: string,
   settings: VmSettings,
   context: Context,
+  foreseen: readonly Volume[] = [],
 ): Promise<KeptVolumes> {
   const entries = entriesIn(settings);
-  const lasting = entries.filter((entry) => isNewData(entry) && entry.stays);
+  const own = entries.filter(isNewData);
   const kept = new Map<number, Volume>();
-  if (lasting.length === 0) return kept;
-  const volumes = await labelledFor(services, name, context);
-  for (const entry of lasting) {
-    const candidates = volumes.filter((each) => entryOfLabel(each, entries) === entry);
+  if (own.length === 0) return kept;
+  const volumes = await labelledFor(services, name, foreseen, context);
+  for (const entry of own) {
+    const candidates = volumes.filter(
+      (each) => entryOfLabel(each, entries) === entry && (entry.stays || isCarried(each)),
+    );
     const volume = onlyVolumeOf(entry, candidates);
     if (volume && isNamedBy(settings, entries, volume))
       throw obstacle(
@@ -88,7 +108,7 @@ export async function findKeptVolumes(
       );
     if (volume) kept.set(entry.position, volume);
   }
-  const unserved = lasting.find(({ position }) => !kept.has(position));
+  const unserved = own.find(({ position, stays }) => stays && !kept.has(position));
   const spare = volumes.find(
     (each) => ![...kept.values()].includes(each) && !isNamedBy(settings, entries, each),
   );

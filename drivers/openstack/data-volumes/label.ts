@@ -10,25 +10,32 @@ export const LABEL_KEYS = {
   site: 'cloudctl-site',
   entry: 'cloudctl-entry',
   mount: 'cloudctl-mount',
+  carried: 'cloudctl-carried',
 } as const;
 
 /** Cinder takes no longer value. */
 const LONGEST_VALUE = 255;
 
+/** It stands for the id in the request that makes a volume, so that the volume is never without a label. */
+export const NO_ID_YET = 'new';
+
+export const CARRIED: Metadata = { [LABEL_KEYS.carried]: 'true' };
+
 export interface Owner {
   readonly vm: string;
-  readonly site: string;
+  /** A server that salt-cloud made does not say. */
+  readonly site: string | undefined;
 }
 
 function mountValue({ mount = '' }: Entry): string {
   return mount.length > LONGEST_VALUE ? '' : mount;
 }
 
-export function labelFor({ id }: Volume, entry: Entry, { vm, site }: Owner): Metadata {
+export function labelFor({ id }: Pick<Volume, 'id'>, entry: Entry, { vm, site }: Owner): Metadata {
   return {
     [LABEL_KEYS.volume]: id,
     [LABEL_KEYS.vm]: vm,
-    [LABEL_KEYS.site]: site,
+    ...(site !== undefined && { [LABEL_KEYS.site]: site }),
     [LABEL_KEYS.entry]: String(entry.position),
     [LABEL_KEYS.mount]: mountValue(entry),
   };
@@ -36,7 +43,22 @@ export function labelFor({ id }: Volume, entry: Entry, { vm, site }: Owner): Met
 
 /** It stays true of a volume whose `cloudctl-vm` somebody has unset. A copy has another id, so its label does not count. */
 export function isLabelled({ id, metadata }: Volume): boolean {
-  return metadata[LABEL_KEYS.volume] === id;
+  return metadata[LABEL_KEYS.volume] === id || metadata[LABEL_KEYS.volume] === NO_ID_YET;
+}
+
+/** A replacement or an update has meant it for the VM, so it is attached even for an entry with `delete_on_termination`. */
+export function isCarried({ metadata }: Volume): boolean {
+  return metadata[LABEL_KEYS.carried] === 'true';
+}
+
+export function withMetadata(volume: Volume, metadata: Metadata): Volume {
+  return { ...volume, metadata: { ...volume.metadata, ...metadata } };
+}
+
+/** The command by which an operator says whose a volume is. */
+export function labelCommand(vm: string, { position }: Entry): string {
+  const label = [`${LABEL_KEYS.volume}=ID`, `${LABEL_KEYS.vm}=${vm}`, `${LABEL_KEYS.entry}=${position}`];
+  return `\`openstack volume set --property ${label.join(' --property ')} ID\``;
 }
 
 export function isLabelledFor(volume: Volume, vm: string): boolean {

@@ -2,13 +2,24 @@ import { messageOf, type Context } from 'cloudctl/driver';
 import type { Api } from '../api/api.ts';
 import { VOLUMES, type Server, type Volume } from '../api/resources.ts';
 import { withDiskExtra } from '../create/extra.ts';
-import { markOf, wasCreatedByCloudctl } from '../marks.ts';
+import { markOf, wasCreatedByCloudctl, type Metadata } from '../marks.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import { describeEntry, entriesIn, needsLabel, type Entry } from './entries.ts';
 import { attachedVolumes, identifyVolumes } from './identify.ts';
 import { isLabelled, labelFor } from './label.ts';
 
 // Writes on a server's new data volumes whose they are.
+
+/** Leaves the other keys as they are, and sends nothing if the volume has these already. */
+export async function setVolumeMetadata(
+  api: Api,
+  volume: Volume,
+  metadata: Metadata,
+  context: Context,
+): Promise<void> {
+  if (Object.entries(metadata).some(([key, value]) => volume.metadata[key] !== value))
+    await api.change(VOLUMES, [volume.id, 'metadata'], { method: 'POST', body: { metadata } }, context);
+}
 
 async function writeLabel(
   api: Api,
@@ -18,8 +29,7 @@ async function writeLabel(
 ): Promise<void> {
   // A label without a site would offer the volume to every site.
   const metadata = labelFor(volume, entry, { vm: server.name, site: markOf(server)?.site ?? 'unknown' });
-  if (Object.entries(metadata).some(([key, value]) => volume.metadata[key] !== value))
-    await api.change(VOLUMES, [volume.id, 'metadata'], { method: 'POST', body: { metadata } }, context);
+  await setVolumeMetadata(api, volume, metadata, context);
 }
 
 /** A step of the create, so that the labels are there however the server ends. */

@@ -1,4 +1,4 @@
-import type { Context, Drift } from 'cloudctl/driver';
+import type { Context, Drift, Fix } from 'cloudctl/driver';
 import type { Server } from '../api/resources.ts';
 import type { EffectiveSettings } from '../create/extra.ts';
 import { notesAny, notesItem, type ItemKind } from '../given-items.ts';
@@ -16,8 +16,27 @@ export interface Comparison extends Services, EffectiveSettings {
 /** Something that a server has, by each name that a setting can give it. The first is the one to show. */
 export type Held = readonly string[];
 
-export function differing(setting: string, configured: unknown, actual: unknown): Drift[] {
-  return configured === actual ? [] : [{ setting, configured: String(configured), actual: String(actual) }];
+export function differing(setting: string, configured: unknown, actual: unknown, fix?: Fix): Drift[] {
+  return configured === actual
+    ? []
+    : [{ setting, configured: String(configured), actual: String(actual), fix }];
+}
+
+/** The same drift, with a text that says why an update does not correct it. */
+export function because(drift: readonly Drift[], reason: string, fix?: 'replace'): Drift[] {
+  return drift.map((each) => ({
+    ...each,
+    fix,
+    text: `${each.setting} is ${each.actual}, not ${each.configured}, and ${reason}`,
+  }));
+}
+
+/** Whether the settings once gave the server this item, and no longer do. */
+export function isDropped(server: Server, kind: ItemKind, wanted: readonly string[], item: Held): boolean {
+  return (
+    !wanted.some((name) => isNamed(item, name)) &&
+    item.some((name) => notesItem(givenItemsOf(server), kind, name))
+  );
 }
 
 export function listText(items: readonly string[]): string {
@@ -55,9 +74,14 @@ export function listDrift(
   const lacking = wanted.filter((name) => !held.some((item) => isNamed(item, name)));
   const others = held.filter((item) => !wanted.some((name) => isNamed(item, name)));
   const isLacking = lacking.length > others.length || lacking.some(exists);
-  const isLeft = others.flat().some((name) => notesItem(givenItemsOf(server), kind, name));
+  const isLeft = held.some((item) => isDropped(server, kind, wanted, item));
   if (!isLacking && !isLeft) return [];
   return [
-    { setting: kind, configured: listText(wanted), actual: listText(held.map(([shown = '']) => shown)) },
+    {
+      setting: kind,
+      configured: listText(wanted),
+      actual: listText(held.map(([shown = '']) => shown)),
+      fix: kind === 'network' ? 'replace' : 'update',
+    },
   ];
 }

@@ -1,44 +1,50 @@
 import type { Context, Drift } from 'cloudctl/driver';
 import { sourceOf, withExtra } from '../create/extra.ts';
 import { isObject } from '../create/json.ts';
-import { notesItem } from '../given-items.ts';
 import type { ServerMachine } from '../machine.ts';
-import { givenItemsOf, MARK_PREFIX, needsFloatingIp, wasCreatedByCloudctl } from '../marks.ts';
+import { MARK_PREFIX, needsFloatingIp } from '../marks.ts';
 import type { Services } from '../services.ts';
 import type { VmSettings } from '../settings/vm.ts';
-import { differing, listDrift, type Comparison } from './comparison.ts';
+import { differing, isDropped, listDrift, type Comparison } from './comparison.ts';
 import { floatingIpDrift } from './floating-ip.ts';
 import { interfaceDrift, securityGroupDrift } from './network.ts';
-import { flavorDrift, imageDrift } from './size-and-image.ts';
+import { flavorDrift, imageDrift, unconfirmedDrift } from './size-and-image.ts';
 import { volumeDrift } from './volumes.ts';
 
-/** Values are not shown, since metadata is a common way to hand a server a password. */
-function metadataDrift({ server, settings, novaFields }: Comparison): Drift[] {
+/** The keys of `meta` that have to be written, and those that have to go. */
+export function metadataChanges({ server, settings, novaFields }: Comparison): {
+  changed: string[];
+  dropped: string[];
+} {
   const overruled = isObject(novaFields['metadata']) ? novaFields['metadata'] : {};
   // A key that a create waits for is meant to change.
   const isCompared = (key: string): boolean =>
     !key.startsWith(MARK_PREFIX) &&
     !Object.hasOwn(overruled, key) &&
     !Object.hasOwn(settings.wait_for_metadata, key);
-  const held = new Map(Object.entries(server.metadata));
-  const changed = Object.entries(settings.meta)
-    .filter(([key, value]) => isCompared(key) && held.get(key) !== value)
-    .flatMap(([key]) =>
-      differing(`meta.${key}`, 'the configured value', held.has(key) ? 'another value' : 'unset'),
-    );
-  const dropped = [...held.keys()]
-    .filter(
-      (key) =>
-        isCompared(key) && !Object.hasOwn(settings.meta, key) && notesItem(givenItemsOf(server), 'meta', key),
-    )
-    .flatMap((key) => differing(`meta.${key}`, 'unset', 'set'));
-  return [...changed, ...dropped];
+  const wanted = Object.keys(settings.meta);
+  return {
+    changed: wanted.filter((key) => isCompared(key) && server.metadata[key] !== settings.meta[key]),
+    dropped: Object.keys(server.metadata).filter(
+      (key) => isCompared(key) && isDropped(server, 'meta', wanted, [key]),
+    ),
+  };
 }
 
-/** salt-cloud ignored `tags`. */
-function tagDrift(comparison: Comparison): Drift[] {
+/** Values are not shown, since metadata is a common way to hand a server a password. */
+function metadataDrift(comparison: Comparison): Drift[] {
+  const { changed, dropped } = metadataChanges(comparison);
+  const actual = (key: string): string =>
+    Object.hasOwn(comparison.server.metadata, key) ? 'another value' : 'unset';
+  return [
+    ...changed.flatMap((key) => differing(`meta.${key}`, 'the configured value', actual(key), 'update')),
+    ...dropped.flatMap((key) => differing(`meta.${key}`, 'unset', 'set', 'update')),
+  ];
+}
+
+export function tagDrift(comparison: Comparison): Drift[] {
   const { server, settings, novaFields } = comparison;
-  if (!server.tags || 'tags' in novaFields || !wasCreatedByCloudctl(server)) return [];
+  if (!server.tags || 'tags' in novaFields) return [];
   return listDrift(
     comparison,
     'tags',
@@ -52,9 +58,9 @@ function placementDrift({ server, settings }: Comparison): Drift[] {
   const zone = settings.availability_zone?.split(':')[0];
   const { 'OS-EXT-AZ:availability_zone': actualZone, key_name: actualKey } = server;
   return [
-    ...(zone && actualZone ? differing('availability_zone', zone, actualZone) : []),
+    ...(zone && actualZone ? differing('availability_zone', zone, actualZone, 'replace') : []),
     ...(settings.key_name && actualKey !== undefined
-      ? differing('key_name', settings.key_name, actualKey ?? 'none')
+      ? differing('key_name', settings.key_name, actualKey ?? 'none', 'replace')
       : []),
   ];
 }
@@ -79,6 +85,7 @@ export async function driftOf(
   ]);
   return [
     ...drift.flat(),
+    ...unconfirmedDrift(comparison),
     ...placementDrift(comparison),
     ...metadataDrift(comparison),
     ...tagDrift(comparison),

@@ -1,7 +1,12 @@
-import { ipsOf, type Address, type Drift } from 'cloudctl/driver';
+import { ipsOf, type Address, type Drift, type Fix } from 'cloudctl/driver';
 import { wantedFloatingIp, wasCreatedByCloudctl } from '../marks.ts';
-import { differing, has, heldAs, isNamed, listText, type Comparison } from './comparison.ts';
+import { because, differing, has, heldAs, isNamed, listText, type Comparison } from './comparison.ts';
 import { portsOf } from './network.ts';
+
+/** An update gives a server its first floating IP, and never takes one away. */
+function fixFor(held: readonly unknown[]): Fix {
+  return held.length === 0 ? 'update' : 'replace';
+}
 
 async function poolDrift(comparison: Comparison, pool: string): Promise<Drift[]> {
   const { listings, context } = comparison;
@@ -16,7 +21,7 @@ async function poolDrift(comparison: Comparison, pool: string): Promise<Drift[]>
     .map((ip) => heldAs(ip.floating_network_id, networks));
   const mayBeRenamed = pools.length > 0 && !has(networks, pool);
   if (mayBeRenamed || pools.some((each) => isNamed(each, pool))) return [];
-  return differing('ip_pool', pool, listText(pools.map(([name = '']) => name)));
+  return differing('ip_pool', pool, listText(pools.map(([name = '']) => name)), fixFor(pools));
 }
 
 /** Whether a create is certain to give this server a floating IP: a router of the project leads out of its subnet. */
@@ -52,10 +57,13 @@ export async function floatingIpDrift(
   const floating = ipsOf(addresses, 'floating');
   const [given] = settings.ips;
   if (settings.ip_pool !== undefined) return poolDrift(comparison, settings.ip_pool);
-  if (given !== undefined) return floating.includes(given) ? [] : differing('ips', given, listText(floating));
+  if (given !== undefined)
+    return floating.includes(given) ? [] : differing('ips', given, listText(floating), fixFor(floating));
   if (!settings.auto_ip)
-    return floating.length > 0 && wantedFloatingIp(server) ? differing('auto_ip', false, true) : [];
+    return floating.length > 0 && wantedFloatingIp(server)
+      ? because(differing('auto_ip', false, true), 'an update never takes a floating IP away')
+      : [];
   // salt-cloud had other rules for which servers get one.
   const lacksOne = wasCreatedByCloudctl(server) && ipsOf(addresses, 'public').every((ip) => ip.includes(':'));
-  return lacksOne && (await wouldGetOne(comparison)) ? differing('auto_ip', true, false) : [];
+  return lacksOne && (await wouldGetOne(comparison)) ? differing('auto_ip', true, false, 'update') : [];
 }

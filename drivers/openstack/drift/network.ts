@@ -17,7 +17,7 @@ function fixedIpDrift({ settings }: Comparison, ports: readonly Port[]): Drift[]
   const held = ports.flatMap(({ fixed_ips: ips }) => ips.map(({ ip_address: ip }) => ip));
   const isHeld = (ip: string): boolean =>
     held.some((each) => ipaddr.parse(each).toNormalizedString() === ipaddr.parse(ip).toNormalizedString());
-  return wanted.every(isHeld) ? [] : differing('nics', listText(wanted), listText(held));
+  return wanted.every(isHeld) ? [] : differing('nics', listText(wanted), listText(held), 'replace');
 }
 
 export async function interfaceDrift(comparison: Comparison): Promise<Drift[]> {
@@ -40,13 +40,17 @@ export async function interfaceDrift(comparison: Comparison): Promise<Drift[]> {
 }
 
 /** Nova puts the groups only on the ports that it makes, and a port without port security has none. */
+export function securedPorts({ settings }: Comparison, ports: readonly Port[]): Port[] {
+  const given = settings.nics.map((nic) => portOf(nic)?.toLowerCase());
+  return ports.filter((port) => !given.includes(port.id) && port.port_security_enabled !== false);
+}
+
 export async function securityGroupDrift(comparison: Comparison): Promise<Drift[]> {
   const { listings, settings, novaFields, context } = comparison;
   if ('networks' in novaFields || !concerns(comparison, 'security_groups', settings.security_groups))
     return [];
   const [ports = [], groups] = await Promise.all([portsOf(comparison), listings.securityGroups.get(context)]);
-  const given = settings.nics.map((nic) => portOf(nic)?.toLowerCase());
-  const secured = ports.filter((port) => !given.includes(port.id) && port.port_security_enabled !== false);
+  const secured = securedPorts(comparison, ports);
   if (!groups || secured.length === 0) return [];
   const ids = new Set(secured.flatMap((port) => port.security_groups));
   const held = Array.from(ids, (id) => heldAs(id, groups));

@@ -6,8 +6,10 @@ import type { PlannedServer } from './planned-server.ts';
 
 // How many floating IPs a run would allocate.
 
-export function mayNeedFloatingIp({ address, novaFields }: PlannedServer): boolean {
-  return address.kind !== 'given' && address.pools.length > 0 && novaFields['networks'] !== 'none';
+export function mayNeedFloatingIp({ address, novaFields, inheritsIp }: PlannedServer): boolean {
+  return (
+    !inheritsIp && address.kind !== 'given' && address.pools.length > 0 && novaFields['networks'] !== 'none'
+  );
 }
 
 /** How many are allocated if each of these servers gets one, and spare ones are reused. */

@@ -1,11 +1,28 @@
+import type { FloatingIp, Server } from '../api/resources.ts';
 import { withExtra } from '../create/extra.ts';
-import { portOf, resolveSpec, type CreateSpec } from '../create/spec.ts';
+import { portOf, resolveSpec, type CreateSpec, type Legacy } from '../create/spec.ts';
+import { heldFor } from '../replace/held-ips.ts';
 import type { Vm } from '../settings/vm.ts';
 import type { Findings, Precheck } from './findings.ts';
+
+export type Unit = 'instances' | 'cores' | 'MB of RAM' | 'volumes' | 'GB of volumes' | 'ports';
+export type Amounts = Readonly<Partial<Record<Unit, number>>>;
+
+/** The server that a new one replaces. */
+export interface Predecessor extends Legacy {
+  readonly server: Server;
+  /** Its floating IPs that the new server can take over. */
+  readonly ips: readonly FloatingIp[];
+  /** The quota that its destroy frees. */
+  readonly freed: Amounts;
+}
 
 /** What one VM would use, as far as that could be looked up. */
 export interface PlannedServer extends CreateSpec {
   readonly vm: Vm;
+  readonly old: Predecessor | undefined;
+  /** It gets the floating IP of a server that it replaces. */
+  readonly inheritsIp: boolean;
 }
 
 /** Something that only one VM can have, and the setting by which this VM names it. */
@@ -13,6 +30,10 @@ export interface ExclusiveUse {
   readonly vm: Vm;
   readonly what: string;
   readonly setting: string;
+}
+
+export function isLeftBy(old: Predecessor | undefined, { id }: { readonly id: string }): boolean {
+  return old?.volumes.some((volume) => volume.id === id) ?? false;
 }
 
 export function amountOf(value: unknown): number {
@@ -42,14 +63,15 @@ function checkImage({ vm, image, flavor, settings, novaFields }: PlannedServer, 
 
 /** Lists what no other VM can have too. It also reports the volumes among that which cannot be attached. */
 export function exclusiveUses(server: PlannedServer, findings: Findings): ExclusiveUse[] {
-  const { vm, settings, bootVolume, volumes, kept, networks, address } = server;
+  const { vm, settings, bootVolume, volumes, kept, networks, address, old } = server;
   const uses: ExclusiveUse[] = [];
   for (const volume of [bootVolume, ...volumes]) {
     if (!volume || volume['multiattach'] === true) continue;
     const what = `volume '${volume.name || volume.id}'`;
     const setting = volume === bootVolume ? 'boot_volume' : 'volumes';
     uses.push({ vm, what: `volume ${volume.id}`, setting });
-    if (volume['status'] === 'in-use') findings.add(vm, `${what} is attached to another server`, setting);
+    if (volume['status'] === 'in-use' && !isLeftBy(old, volume))
+      findings.add(vm, `${what} is attached to another server`, setting);
     if (volume['status'] === 'error') findings.add(vm, `${what} is in error`, setting);
   }
   for (const { id } of kept.values())
@@ -63,11 +85,28 @@ export function exclusiveUses(server: PlannedServer, findings: Findings): Exclus
 }
 
 /** Looks up what the create would, and reports what is wrong with it. */
-export async function planServer(precheck: Precheck, vm: Vm): Promise<PlannedServer> {
+export async function planServer(
+  precheck: Precheck,
+  vm: Vm,
+  old: Predecessor | undefined,
+): Promise<PlannedServer> {
   const { findings, context } = precheck;
   const onError = (error: unknown): undefined => findings.requiredLookupFailed(error, vm);
-  const spec = await resolveSpec(precheck, vm.name, withExtra(vm.settings), context, onError);
-  const server = { ...spec, vm, flavor: 'flavorRef' in spec.novaFields ? undefined : spec.flavor };
+  const spec = await resolveSpec(precheck, vm.name, withExtra(vm.settings), context, onError, old);
+  const { kind, pools } = spec.address;
+  const free =
+    kind === 'given' || pools.length === 0
+      ? []
+      : await precheck.lookups.heldIps.get(context).catch((error: unknown) => findings.lookupFailed(error));
+  const held = [...(old?.ips ?? []), ...(await heldFor(precheck, vm.name, free ?? []))];
+  const inheritsIp = held.some((ip) => pools.includes(ip.floating_network_id));
+  const server = {
+    ...spec,
+    vm,
+    old,
+    inheritsIp,
+    flavor: 'flavorRef' in spec.novaFields ? undefined : spec.flavor,
+  };
   checkImage(server, findings);
   return server;
 }

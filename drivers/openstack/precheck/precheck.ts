@@ -1,12 +1,16 @@
-import type { Context, Obstacle } from 'cloudctl/driver';
+import type { Obstacle, PrecheckContext } from 'cloudctl/driver';
 import { requireAdoptable } from '../create/adopt.ts';
+import type { ServerMachine } from '../machine.ts';
 import { isHalfMade } from '../marks.ts';
 import type { Services } from '../services.ts';
 import type { Vm } from '../settings/vm.ts';
 import { Findings } from './findings.ts';
-import { exclusiveUses, planServer, type ExclusiveUse } from './planned-server.ts';
+import { exclusiveUses, planServer, type ExclusiveUse, type PlannedServer } from './planned-server.ts';
+import { checkSuccession, readPredecessor } from './predecessor.ts';
 import { checkQuota } from './quota.ts';
 import { checkMapping, checkReferences } from './references.ts';
+
+type Context = PrecheckContext<ServerMachine>;
 
 const MOST_NAMED = 5;
 
@@ -32,8 +36,11 @@ async function obstaclesTo(services: Services, vms: readonly Vm[], context: Cont
   for (const vm of vms) {
     const id = vm.settings.instance_id;
     if (id === undefined) {
-      planning.push(planServer(checking, vm));
-      checks.push(checkReferences(checking, vm));
+      const replaced = context.replaced?.get(vm.name)?.server;
+      const plan = async (): Promise<PlannedServer> =>
+        planServer(checking, vm, replaced && (await readPredecessor(checking, replaced, vm)));
+      planning.push(plan());
+      checks.push(checkReferences(checking, vm, replaced?.id));
     } else {
       adoptions.push({ vm, what: `server ${id}`, setting: 'instance_id' });
       const check = requireAdoptable(services, id, vm.name, context);
@@ -42,6 +49,7 @@ async function obstaclesTo(services: Services, vms: readonly Vm[], context: Cont
   }
   const [servers] = await Promise.all([Promise.all(planning), Promise.all(checks)]);
   reportClashes(findings, [...servers.flatMap((server) => exclusiveUses(server, findings)), ...adoptions]);
+  for (const server of servers) checkSuccession(checking, server);
   await Promise.all([
     checkQuota(checking, servers),
     ...servers.map((server) => checkMapping(checking, server)),
@@ -59,6 +67,6 @@ export async function precheck(
   if (obstacles.length === 0) return [];
   // Nova may have acted on a killed run's request since the listing. That server already holds what its VM needs.
   const begun = new Set((await services.servers.all(context)).filter(isHalfMade).map(({ name }) => name));
-  const rest = vms.filter(({ name }) => !begun.has(name));
+  const rest = vms.filter(({ name }) => !begun.has(name) || context.replaced?.has(name));
   return rest.length === vms.length ? obstacles : obstaclesTo(services, rest, context);
 }

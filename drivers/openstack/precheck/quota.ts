@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { anyObject } from '../api/resources.ts';
 import { entriesIn } from '../data-volumes/entries.ts';
+import type { Vm } from '../settings/vm.ts';
 import type { Findings, Precheck } from './findings.ts';
 import { countAllocations, mayNeedFloatingIp, sureToGetFloatingIp } from './floating-demand.ts';
-import { amountOf, type PlannedServer } from './planned-server.ts';
+import { amountOf, type Amounts, type PlannedServer, type Unit } from './planned-server.ts';
 
 // Whether the project's quota has room for all the VMs together. Whatever is uncertain counts as nothing.
 
@@ -47,9 +48,19 @@ const DEMAND = {
   volumes: (server) => newVolumes(server).length,
   'GB of volumes': (server) => sum(newVolumes(server)),
   ports: newPorts,
-} satisfies Record<string, (server: PlannedServer) => number>;
+} satisfies Record<Unit, (server: PlannedServer) => number>;
 
-type Unit = keyof typeof DEMAND;
+/** What one VM takes, and what it gives back first. */
+export interface Demand {
+  readonly vm: Vm;
+  readonly takes: Amounts;
+  readonly freed?: Amounts | undefined;
+}
+
+function demandOf(server: PlannedServer): Demand {
+  const takes = Object.fromEntries(Object.entries(DEMAND).map(([unit, amount]) => [unit, amount(server)]));
+  return { vm: server.vm, takes, freed: server.old?.freed };
+}
 
 function sum(amounts: readonly number[]): number {
   return amounts.reduce((total, amount) => total + amount, 0);
@@ -64,25 +75,29 @@ function shortage(unit: string, quota: Quota, wanted: number): string {
   return `the quota of ${quota?.limit} ${unit} has room for ${roomIn(quota)}, and this run needs ${wanted}`;
 }
 
-function checkRoom(findings: Findings, servers: readonly PlannedServer[], unit: Unit, quota: Quota): void {
-  const takers = servers.filter((server) => DEMAND[unit](server) > 0);
-  const wanted = sum(servers.map(DEMAND[unit]));
+/** One VM does not count on what another frees, since that may be replaced after it. */
+function checkRoom(findings: Findings, demands: readonly Demand[], unit: Unit, quota: Quota): void {
+  const takers = demands.filter(({ takes }) => (takes[unit] ?? 0) > 0);
+  const growth = takers.map(({ takes, freed }) => (takes[unit] ?? 0) - (freed?.[unit] ?? 0));
+  // A project that is over its quota cannot take back all that it frees.
+  const excess = quota && quota.limit >= 0 ? Math.max(quota.used - quota.limit, 0) : 0;
+  const wanted = sum(growth.map((amount) => Math.max(amount > 0 ? amount : amount + excess, 0)));
   if (wanted > roomIn(quota)) for (const { vm } of takers) findings.add(vm, shortage(unit, quota, wanted));
 }
 
 async function checkLimits(
   { api, findings, context }: Precheck,
   service: keyof typeof LIMITS,
-  servers: readonly PlannedServer[],
+  demands: readonly Demand[],
 ): Promise<void> {
-  if (!LIMITS[service].some(({ unit }) => servers.some((server) => DEMAND[unit](server) > 0))) return;
+  if (!LIMITS[service].some(({ unit }) => demands.some(({ takes }) => (takes[unit] ?? 0) > 0))) return;
   const figures = (await api.fetch(service, 'limits', absolute, context)).limits.absolute;
   for (const { unit, limitKey, usedKey } of LIMITS[service]) {
     const limit = figures[limitKey];
     // With unified limits, Nova reports one that is not registered as 0, and may not enforce it.
     const isDoubtful = limit === 0 && /Cores|RAM/.test(limitKey);
     if (typeof limit === 'number' && !isDoubtful)
-      checkRoom(findings, servers, unit, { limit, used: amountOf(figures[usedKey]) });
+      checkRoom(findings, demands, unit, { limit, used: amountOf(figures[usedKey]) });
   }
 }
 
@@ -92,7 +107,7 @@ async function checkNeutron(precheck: Precheck, servers: readonly PlannedServer[
   if (candidates.length + sum(servers.map(newPorts)) === 0) return;
   const path = `quotas/${encodeURIComponent((await api.session(context)).project.id)}/details`;
   const { port, floatingip } = (await api.fetch('network', path, details, context)).quota;
-  checkRoom(findings, servers, 'ports', port);
+  checkRoom(findings, servers.map(demandOf), 'ports', port);
 
   const room = roomIn(floatingip);
   if (candidates.length <= room) return;
@@ -105,12 +120,17 @@ async function checkNeutron(precheck: Precheck, servers: readonly PlannedServer[
   else context.log('warning', `${lack(atMost)} if auto_ip gives every server one`);
 }
 
+/** Checks Nova's quota and Cinder's. */
+export async function checkDemands(precheck: Precheck, demands: readonly Demand[]): Promise<void> {
+  const checks = [checkLimits(precheck, 'compute', demands), checkLimits(precheck, 'block_storage', demands)];
+  await Promise.all(
+    checks.map((check) => check.catch((error: unknown) => precheck.findings.lookupFailed(error))),
+  );
+}
+
 export async function checkQuota(precheck: Precheck, servers: readonly PlannedServer[]): Promise<void> {
-  const { findings } = precheck;
-  const checks = [
-    checkLimits(precheck, 'compute', servers),
-    checkLimits(precheck, 'block_storage', servers),
-    checkNeutron(precheck, servers),
-  ];
-  await Promise.all(checks.map((check) => check.catch((error: unknown) => findings.lookupFailed(error))));
+  await Promise.all([
+    checkDemands(precheck, servers.map(demandOf)),
+    checkNeutron(precheck, servers).catch((error: unknown) => precheck.findings.lookupFailed(error)),
+  ]);
 }

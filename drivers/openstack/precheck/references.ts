@@ -7,10 +7,14 @@ import { requireAttachable } from '../data-volumes/kept.ts';
 import { isUuid, noSuch } from '../lookups.ts';
 import type { Vm } from '../settings/vm.ts';
 import type { Precheck } from './findings.ts';
-import type { PlannedServer } from './planned-server.ts';
+import { isLeftBy, type PlannedServer } from './planned-server.ts';
 
 /** The services' databases may ignore case. */
-async function requireAmong(what: string, wanted: string, listing: Promise<NamedResource[]>): Promise<void> {
+export async function requireAmong(
+  what: string,
+  wanted: string,
+  listing: Promise<NamedResource[]>,
+): Promise<void> {
   const known = await listing;
   const names = known.map(({ name }) => name);
   const texts = [...names, ...known.map(({ id }) => id)];
@@ -22,16 +26,25 @@ async function requireZone({ lookups, context }: Precheck, zone: string): Promis
   if (!zones.includes(zone)) throw noSuch('availability zone', zone, zones);
 }
 
-async function requireFreePort({ lookups, context }: Precheck, id: string): Promise<void> {
+async function requireFreePort(
+  { lookups, context }: Precheck,
+  id: string,
+  replaced: string | undefined,
+): Promise<void> {
   const port = (await lookups.ports.get(context, id)).find((each) =>
     [id, id.toLowerCase()].includes(each.id),
   );
   if (!port) throw new SettingError('nics', `there is no port '${id}'`);
-  if (port.device_id !== '') throw new SettingError('nics', `port ${id} is in use by ${port.device_id}`);
+  if (port.device_id !== '' && port.device_id !== replaced)
+    throw new SettingError('nics', `port ${id} is in use by ${port.device_id}`);
 }
 
-/** Checks the names that a create hands to Nova without looking them up. */
-export async function checkReferences(precheck: Precheck, vm: Vm): Promise<void> {
+/** Checks the names that a create hands to Nova without looking them up. `replaced` is the id of the VM's old server. */
+export async function checkReferences(
+  precheck: Precheck,
+  vm: Vm,
+  replaced: string | undefined,
+): Promise<void> {
   const { lookups, findings, context } = precheck;
   const { settings } = withExtra(vm.settings);
   const { key_name: key, volume_type: type, availability_zone: zone } = settings;
@@ -47,17 +60,21 @@ export async function checkReferences(precheck: Precheck, vm: Vm): Promise<void>
   if (zone && !zone.includes(':')) add('availability_zone', requireZone(precheck, zone));
   for (const nic of settings.nics) {
     const port = portOf(nic);
-    if (port) add('nics', requireFreePort(precheck, port));
+    if (port) add('nics', requireFreePort(precheck, port, replaced));
     else if (nic['net-id']) add('nics', lookups.network.get(context, nic['net-id']));
   }
   await Promise.all(checks);
 }
 
 /** Checks what `block_device_mapping_v2` would attach. The source of a kept volume no longer matters, and may be gone. */
-export async function checkMapping(precheck: Precheck, { vm, settings, kept }: PlannedServer): Promise<void> {
+export async function checkMapping(
+  precheck: Precheck,
+  { vm, settings, kept, old }: PlannedServer,
+): Promise<void> {
   const { lookups, findings, context } = precheck;
   const check = async ({ position, source, sourceId: id }: Entry): Promise<void> => {
     const volume = kept.get(position);
+    if (volume?.status === 'in-use' && isLeftBy(old, volume)) return;
     if (volume) await requireAttachable(precheck, volume, context);
     else if ((source === 'volume' || source === 'image') && id !== undefined && isUuid(id))
       await blameSetting('block_device_mapping_v2', lookups[source].get(context, id));
