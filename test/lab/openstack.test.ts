@@ -34,6 +34,7 @@ afterAll(async () => {
 // The longest come first.
 describe.concurrent('on a real OpenStack', async () => {
   await import('./openstack-suites/recovering.ts');
+  await import('./openstack-suites/changing.ts');
   await import('./openstack-suites/deploying.ts');
   await import('./openstack-suites/drifting.ts');
   await import('./openstack-suites/floating.ts');
