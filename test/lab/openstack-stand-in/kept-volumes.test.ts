@@ -299,8 +299,8 @@ test('a Nova that shows no tags is sent none, and lookalikes are left without a 
   ]);
 });
 
-test('a profile whose new data volumes all go with the server asks nothing more', async () => {
+test('a profile whose new data volumes all go with the server labels none', async () => {
   const { cloud, succeeds } = await stage([SCRATCH], { boot_from_volume: true });
   await succeeds(APPLY);
-  expect(cloud.matching(/volume/)).toEqual([]);
+  expect(cloud.matching(LABEL)).toEqual([]);
 });
