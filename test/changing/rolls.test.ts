@@ -217,7 +217,7 @@ describe('--batch', () => {
     edit({ size: 'large' });
     let release;
     const secondHasStarted = new Promise((resolve) => (release = resolve));
-    cloud.on.start = (name) => (name === 'web1' ? secondHasStarted : void setImmediate(release));
+    cloud.on.start = (name) => (name === 'web1' ? secondHasStarted : void setImmediate(() => release()));
     expect((await run('--update --batch 2')).code).toBe(0);
     expect(changes().slice(0, 2)).toEqual(['stop web1', 'stop web2']);
     expect(changes().slice(4)).toEqual(['stop web3', 'start web3']);

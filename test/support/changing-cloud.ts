@@ -46,7 +46,9 @@ export class ChangingCloud extends MemoryCloud {
         const { name, settings } = request;
         if (settings.disk && !this.disks.has(name)) {
           this.disks.set(name, { size: settings.disk });
-          context.onUndo(`disk ${name}`, async () => void (this.vm(name)?.size || this.disks.delete(name)));
+          context.onUndo(`disk ${name}`, async () => {
+            if (!this.vm(name)?.size) this.disks.delete(name);
+          });
         }
         const machine = await cloud.create(request, context);
         this.vms.find(({ id }) => id === machine.id).size = settings.size;

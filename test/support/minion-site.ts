@@ -75,7 +75,7 @@ function equip(host, site) {
  * A site whose map has the node `web1`, and whose script leaves a stand-in minion on a loopback host. With `saltify`, it runs
  * through bin/cloudctl. `edit` changes the profile, and `anotherHost` starts a further host.
  */
-export async function minionSite(profile = {}, { saltify = false, files = {}, cloud = undefined } = {}) {
+export async function minionSite(profile = {}, { saltify = false, files = {}, cloud } = {}) {
   const made = await deployingSite(
     {},
     { 'cloud.deploy.d/keep.sh': INSTALL_MINION, 'site.map': { vm: ['web1'] }, ...files },
