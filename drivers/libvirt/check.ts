@@ -2,7 +2,7 @@
 import { readUserData, SettingError, type BasePaths } from 'cloudctl/driver';
 import { readImageFile, sourceOf } from './create/image-file.ts';
 import { parseUrl } from './rpc/url.ts';
-import { labelOf, type ProviderSettings, type Request } from './settings.ts';
+import { entryOf, type ProviderSettings, type Request } from './settings.ts';
 
 /** Disks are named up to `vdz`, and the system disk and the seed take two of those names. */
 const MOST_VOLUMES = 20;
@@ -24,7 +24,7 @@ export function checkProvider({ url }: ProviderSettings): SettingError[] {
 export function checkVm(vm: Request, paths: BasePaths): SettingError[] {
   const { settings, login } = vm;
   const { base_domain: base, volumes } = settings;
-  const disks = volumes.map((disk, index) => disk.volume ?? labelOf(disk, index));
+  const disks = volumes.map(entryOf);
   const hasUserData = (settings.userdata ?? settings.userdata_file) !== undefined;
   const usesImage = base === undefined && settings.image !== undefined;
   const rules: [setting: string, broken: boolean, message: string][] = [

@@ -17,9 +17,11 @@ import { driftOf } from './drift.ts';
 import { Hypervisor } from './hypervisor.ts';
 import type { Vm } from './machine.ts';
 import type { StoredMark } from './marks.ts';
-import { powerOff, shutDown, start } from './power.ts';
+import { powerOff, start, stop } from './power.ts';
 import { DEFAULTS, type ProviderSettings, type VmSettings } from './settings.ts';
 import { sizeText } from './storage.ts';
+import { precheckUpdates } from './update/precheck.ts';
+import { update } from './update/update.ts';
 
 export interface Extras {
   start(vm: Vm, context: Context): Promise<void>;
@@ -65,6 +67,8 @@ export function cloudOf(
     drift: (vm, settings, { signal }) => driftOf(hypervisor, vm, settings, signal),
     create: (vm, context) => creator.create(vm, context),
     resume: (listed, vm, context) => creator.resume(listed, vm, context),
+    precheckUpdates: (updates, { signal }) => precheckUpdates(hypervisor, updates, signal),
+    update: (listed, vm, context) => update(hypervisor, listed, vm, context),
     async mark(listed, mark, { signal }) {
       // A domain whose destroy is going to be refused must not stay marked for it.
       if (mark.destroying) await fatesAtDestroy(hypervisor, listed, { settings: {}, fromMap: false }, signal);
@@ -84,17 +88,18 @@ export function cloudOf(
     },
     attachedDisks: async (vm, settings, { signal }) =>
       attachedDisks(await domains.existing(vm, signal), settings),
-    disks: (vm, settings, { fromMap, signal }) =>
-      disksAtDestroy(hypervisor, vm, { settings, fromMap }, signal),
-    destroy: (vm, context) => destroy(hypervisor, vm, context),
+    disks: (vm, settings, { fromMap, isReplaced, signal }) =>
+      disksAtDestroy(hypervisor, vm, { settings, fromMap, isReplaced }, signal),
+    async destroy(vm, context) {
+      if (context.isReplaced)
+        await creator.fetchImage(context.settings, { ...context, onProgress: () => undefined });
+      return destroy(hypervisor, vm, context);
+    },
     close: ({ signal }) => daemon.close(signal),
     start: (vm, context) => start(hypervisor, vm, context),
     async stop(vm, isForced, { settings: { shutdown_timeout: seconds = DEFAULTS.shutdownSeconds }, signal }) {
       if (isForced) return powerOff(hypervisor, vm, signal);
-      if (!(await shutDown(hypervisor, vm, seconds, signal)))
-        throw new CloudError(
-          `it did not shut down in ${seconds} s (shutdown_timeout); force=True cuts its power`,
-        );
+      await stop(hypervisor, vm, seconds, 'force=True cuts its power', signal);
     },
     images: ({ signal }) => listImages(hypervisor, signal),
   };

@@ -1,11 +1,19 @@
 // Removes a domain, and those of its disks that are cloudctl's to remove.
 import { posix } from 'node:path';
-import { CloudError, type Context, type Data, type DestroyContext, type Disks } from 'cloudctl/driver';
+import {
+  CloudError,
+  SettingError,
+  type Context,
+  type Data,
+  type DestroyContext,
+  type Disks,
+} from 'cloudctl/driver';
 import { XML } from './domains.ts';
 import type { Hypervisor } from './hypervisor.ts';
-import { baseOf, creationOf, disksOf, type Vm } from './machine.ts';
+import { baseOf, creationOf, disksOf, isOff, systemDiskOf, type Vm } from './machine.ts';
 import type { MarkedDisk } from './marks.ts';
 import { overlaysOn, powerOff, shutDown } from './power.ts';
+import { disksToHandOver } from './replace.ts';
 import { ignoring } from './rpc/daemon.ts';
 import { DEFAULTS, type VmSettings } from './settings.ts';
 import type { Volume } from './storage.ts';
@@ -15,7 +23,7 @@ const UNDEFINE = { savedState: 1, snapshots: 2, nvram: 4, keepNvram: 8, checkpoi
 /** salt-cloud ends the name of each disk that it clones with a UUID of version 1. */
 const CLONED_BY_SALT = /-[\da-f]{8}-[\da-f]{4}-1[\da-f]{3}-[\da-f]{4}-[\da-f]{12}\.\w+$/;
 
-type Given = Pick<DestroyContext<VmSettings>, 'settings' | 'fromMap'>;
+type Given = Pick<DestroyContext<VmSettings>, 'settings' | 'fromMap' | 'isReplaced'>;
 /** Picks, of the data disks that cloudctl made, those that are to go. */
 type Choice = (disk: MarkedDisk) => boolean;
 
@@ -23,6 +31,8 @@ interface Fates {
   readonly going: readonly Volume[];
   /** The names of the disks that the guest can write to, and that stay. */
   readonly staying: readonly string[];
+  /** Those of them that the VM's replacement gets. */
+  readonly reattached?: readonly string[];
 }
 
 class Refusal extends CloudError {
@@ -35,6 +45,7 @@ async function fatesOf(
   vm: Vm,
   takesData: Choice,
   signal: AbortSignal,
+  keepsCopies: boolean = false,
 ): Promise<Fates> {
   const { storage, domains } = hypervisor;
   const isSalts = !creationOf(vm) && baseOf(vm) !== undefined;
@@ -52,9 +63,11 @@ async function fatesOf(
   for (const disk of [vm.xml, later].flatMap(disksOf)) {
     const { path = disk.volume?.name ?? textAt(disk.xml, 'source@name') } = disk;
     if (path === undefined) continue;
-    const volume = isMadeForIt(path) ? await storage.volumeOf(disk, signal) : undefined;
+    const isSpared = keepsCopies && !disk.isReadOnly && disk.target !== systemDiskOf(vm.xml)?.target;
+    const mayGo = isMadeForIt(path) && !isSpared;
+    const volume = mayGo ? await storage.volumeOf(disk, signal) : undefined;
     if (volume && usersOf(volume).every(({ name }) => name === vm.name)) going.set(path, volume);
-    else if (isMadeForIt(path) && !volume) await requirePool(hypervisor, path, signal);
+    else if (mayGo && !volume) await requirePool(hypervisor, path, signal);
     else if (!disk.isReadOnly) staying.add(posix.basename(path));
   }
   // These have been detached, or lie beneath the overlay of a snapshot.
@@ -80,15 +93,34 @@ async function requireNoBase(hypervisor: Hypervisor, vm: Vm, signal: AbortSignal
     throw new Refusal(`its disks are the base of ${overlays.join(', ')}; destroy those clones first`);
 }
 
+/** A clone's copies of its base's further disks may hold data too, once its guest has run. */
+async function fatesAtReplace(
+  hypervisor: Hypervisor,
+  vm: Vm,
+  settings: Given['settings'],
+  signal: AbortSignal,
+): Promise<Fates> {
+  const fates = await fatesOf(hypervisor, vm, () => false, signal, vm.stored?.pending !== 'disks');
+  const reattached = await disksToHandOver(hypervisor, vm, settings, fates.going, signal).catch(
+    (error: unknown) => {
+      throw error instanceof SettingError ? new Refusal(error.message) : error;
+    },
+  );
+  if (fates.staying.length > 0 && (await hypervisor.domains.hasSavedState(vm, signal)))
+    throw new Refusal('its memory is saved, and may hold data that is not on its disks yet; start it first');
+  return { ...fates, reattached };
+}
+
 /** It throws if the domain may not be destroyed. */
 export async function fatesAtDestroy(
   hypervisor: Hypervisor,
   vm: Vm,
-  { settings, fromMap }: Given,
+  { settings, fromMap, isReplaced }: Given,
   signal: AbortSignal,
 ): Promise<Fates> {
   if (vm.unreadable !== undefined) throw new Refusal(vm.unreadable);
   await requireNoBase(hypervisor, vm, signal);
+  if (isReplaced) return fatesAtReplace(hypervisor, vm, settings, signal);
   // Without its map, or without its profile, the settings may lack the one that protected its data.
   const hasProfile = hypervisor.provider.profiles.includes(vm.mark?.profile ?? '');
   const isKnown = fromMap || (hasProfile && !vm.stored?.keepsData);
@@ -120,6 +152,14 @@ export async function discard(
   await remove(hypervisor, vm, (await fatesOf(hypervisor, vm, takesData, signal)).going, signal);
 }
 
+function namesOf({ going, staying, reattached }: Fates): Disks {
+  return {
+    destroyed: going.map(({ name }) => name),
+    kept: staying.filter((name) => !reattached?.includes(name)),
+    ...(reattached && { reattached }),
+  };
+}
+
 export async function disksAtDestroy(
   hypervisor: Hypervisor,
   vm: Vm,
@@ -127,8 +167,7 @@ export async function disksAtDestroy(
   signal: AbortSignal,
 ): Promise<Disks & { refusal?: string }> {
   try {
-    const { going, staying } = await fatesAtDestroy(hypervisor, vm, given, signal);
-    return { destroyed: going.map(({ name }) => name), kept: staying };
+    return namesOf(await fatesAtDestroy(hypervisor, vm, given, signal));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return { destroyed: [], kept: [], refusal: error.message };
@@ -143,12 +182,16 @@ export async function destroy(
   const { signal, log } = context;
   const vm = await hypervisor.domains.read(listed.ref, signal);
   if (!vm) return { deleted: [], kept: [] };
-  const { going, staying } = await fatesAtDestroy(hypervisor, vm, context, signal);
+  const fates = await fatesAtDestroy(hypervisor, vm, context, signal);
   // What the guest has not yet written to a disk that stays would be lost with the power.
   const seconds = context.settings.shutdown_timeout ?? DEFAULTS.shutdownSeconds;
-  if (staying.length > 0 && vm.power === 'running' && !(await shutDown(hypervisor, vm, seconds, signal)))
+  const isAsked = fates.staying.length > 0 && (context.isReplaced ? !isOff(vm) : vm.power === 'running');
+  if (isAsked && vm.power === 'other')
+    await hypervisor.daemon.call('resume', vm.ref, signal).catch(ignoring('wrongState'));
+  if (isAsked && !(await shutDown(hypervisor, vm, seconds, signal)))
     log('warning', `it did not shut down in ${seconds} s (shutdown_timeout), so its power is cut`);
-  await remove(hypervisor, vm, going, signal);
-  if (staying.length > 0) log('warning', `these disks stay: ${staying.join(', ')}`);
-  return { deleted: going.map(({ name }) => name), kept: staying };
+  await remove(hypervisor, vm, fates.going, signal);
+  const { destroyed, kept } = namesOf(fates);
+  if (kept.length > 0) log('warning', `these disks stay: ${kept.join(', ')}`);
+  return { deleted: destroyed, kept };
 }

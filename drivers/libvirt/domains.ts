@@ -10,7 +10,7 @@ import type { ProviderSettings } from './settings.ts';
 import { all, element, parseXml, textAt, xmlText, type Element } from './xml.ts';
 
 export const XML = { current: 0, withSecrets: 1, atNextStart: 2 };
-const AFFECT = { running: 1, atNextStart: 2 };
+export const AFFECT = { running: 1, atNextStart: 2 };
 const METADATA_ELEMENT = 2;
 const SOURCES = { lease: 0, agent: 1, arp: 2 };
 const SOURCES_OF = {
@@ -92,6 +92,11 @@ export class Domains {
 
   async xmlOf(ref: DomainRef, flags: number, signal: AbortSignal): Promise<Element> {
     return parseXml((await this.#daemon.call('domainXml', [ref, flags], signal)).text());
+  }
+
+  /** After `virsh managedsave` it is shut off, but its next start goes on from the saved memory and devices. */
+  async hasSavedState({ ref }: Domain, signal: AbortSignal): Promise<boolean> {
+    return (await this.#daemon.call('hasSavedState', [ref, 0], signal)).number() === 1;
   }
 
   /** A running domain has two copies of its XML. If it stops in the meantime, the change is tried again. */

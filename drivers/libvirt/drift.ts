@@ -1,11 +1,13 @@
 // How a domain differs from what its settings would make today.
 import type { Drift } from 'cloudctl/driver';
-import { attachedEntries } from './create/data-disks.ts';
 import { shownImage } from './create/image-file.ts';
+import { XML } from './domains.ts';
 import type { Hypervisor } from './hypervisor.ts';
-import { baseOf, cardsOf, creationOf, disksOf, hardwareOf, type Vm } from './machine.ts';
-import { labelOf, type Network, type VmSettings } from './settings.ts';
-import { bytesOf, sizeText, type Storage, type Volume } from './storage.ts';
+import { baseOf, cardsOf, creationOf, hardwareOf, systemDiskOf, type Vm } from './machine.ts';
+import type { Network, VmSettings } from './settings.ts';
+import { bytesOf, sizeText, type Volume } from './storage.ts';
+import { diskDrift, entriesOf } from './update/entries.ts';
+import { all, type Element } from './xml.ts';
 
 function differing(
   setting: string,
@@ -16,8 +18,12 @@ function differing(
   return [{ setting, configured: String(configured), actual: String(actual) }];
 }
 
-function sizeDrift(setting: string, gigabytes: number | undefined, volume: Volume | undefined): Drift[] {
-  return differing(setting, gigabytes && sizeText(bytesOf(gigabytes)), volume && sizeText(volume.capacity));
+function sizeDrift(gigabytes: number | undefined, volume: Volume | undefined): Drift[] {
+  return differing(
+    'disk_size',
+    gigabytes && sizeText(bytesOf(gigabytes)),
+    volume && sizeText(volume.capacity),
+  );
 }
 
 function sourceDrift(vm: Vm, settings: VmSettings): Drift[] {
@@ -25,7 +31,7 @@ function sourceDrift(vm: Vm, settings: VmSettings): Drift[] {
   if (settings.base_domain !== undefined)
     return differing('base_domain', settings.base_domain, baseOf(vm) ?? (created && 'unset'));
   return [
-    ...differing('image', shownImage(settings.image ?? ''), created && (created.image ?? 'unset')),
+    ...differing('image', shownImage(settings.image ?? ''), created?.image ?? (baseOf(vm) && 'unset')),
     ...differing('image_checksum', settings.image_checksum, created?.checksum),
   ];
 }
@@ -42,49 +48,49 @@ function networkDrift({ xml }: Vm, wanted: readonly Network[] = []): Drift[] {
   return differing('networks', textOf(wanted), textOf(cardsOf(xml)));
 }
 
-async function volumeDrift(
-  storage: Storage,
-  vm: Vm,
-  { volumes }: VmSettings,
-  signal: AbortSignal,
-): Promise<Drift[]> {
-  const attached = attachedEntries(vm);
-  const wanted = new Map(volumes.map((disk, index) => [disk.volume ?? labelOf(disk, index), disk]));
-  const drift: Drift[] = [];
-  const add = (entry: string, configured: string, actual: string, text: string): void =>
-    void drift.push({ setting: 'volumes', configured, actual, text: `the data disk ${entry} ${text}` });
-  for (const [entry, { size }] of wanted) {
-    const disk = attached.get(entry);
-    if (!disk) add(entry, 'attached', 'missing', 'is not attached');
-    for (const { configured, actual } of sizeDrift(
-      'volumes',
-      size,
-      disk && (await storage.volumeOf(disk, signal)),
-    ))
-      add(entry, configured, actual, `has ${actual}, not ${configured}`);
-  }
-  for (const entry of attached.keys())
-    if (!wanted.has(entry)) add(entry, 'absent', 'attached', "has no entry in 'volumes'");
-  return drift;
+/** `later` is the domain's XML for its next start, which can differ from what runs. */
+export function hardwareDrift(vm: Vm, later: Element, settings: VmSettings): Drift[] {
+  const driftIn = (xml: Element): Drift[] => {
+    const { cpus, memory } = hardwareOf(xml);
+    return [
+      ...differing('num_cpus', settings.num_cpus, cpus),
+      ...differing('memory', settings.memory && `${settings.memory} MB`, `${memory} MB`),
+    ];
+  };
+  const now = driftIn(vm.xml);
+  const onlyLater = driftIn(later).filter(({ setting }) => !now.some((one) => one.setting === setting));
+  return [...now, ...onlyLater].map((drift): Drift => {
+    const { setting, actual, configured } = drift;
+    if (all(later, 'cpu/numa').length > 0)
+      return { ...drift, text: `${setting} is ${actual}, not ${configured}, and its NUMA cells decide that` };
+    if (now.includes(drift)) return { ...drift, fix: 'restart' };
+    return {
+      ...drift,
+      text: `${setting} will be ${actual} from its next start, not ${configured}`,
+      fix: 'update',
+    };
+  });
 }
 
 export async function driftOf(
-  { storage }: Hypervisor,
+  { storage, domains }: Hypervisor,
   vm: Vm,
   settings: VmSettings,
   signal: AbortSignal,
 ): Promise<Drift[]> {
-  const first = disksOf(vm.xml).find(({ isReadOnly }) => !isReadOnly);
+  const first = systemDiskOf(vm.xml);
   const system =
     first && (settings.disk_size ?? settings.pool) ? await storage.volumeOf(first, signal) : undefined;
-  const { cpus, memory } = hardwareOf(vm.xml);
+  const later = await domains.xmlOf(vm.ref, XML.atNextStart, signal);
+  const needsNewVm = (drift: Drift[]): Drift[] => drift.map((one) => ({ ...one, fix: 'replace' }));
   return [
-    ...sourceDrift(vm, settings),
-    ...differing('num_cpus', settings.num_cpus, cpus),
-    ...differing('memory', settings.memory && `${settings.memory} MB`, `${memory} MB`),
-    ...sizeDrift('disk_size', settings.disk_size, system),
-    ...differing('pool', settings.pool, system?.pool),
-    ...networkDrift(vm, settings.networks),
-    ...(await volumeDrift(storage, vm, settings, signal)),
+    ...needsNewVm(sourceDrift(vm, settings)),
+    ...hardwareDrift(vm, later, settings),
+    ...needsNewVm([
+      ...sizeDrift(settings.disk_size, system),
+      ...differing('pool', settings.pool, system?.pool),
+      ...networkDrift(vm, settings.networks),
+    ]),
+    ...diskDrift(vm, await entriesOf(storage, vm, later, settings, signal)),
   ];
 }

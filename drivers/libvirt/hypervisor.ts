@@ -12,6 +12,8 @@ export interface Capabilities {
   readonly hasKvm: boolean;
   /** In MB. */
   readonly memory: number;
+  /** By the type of machine, such as `pc`. */
+  readonly mostCpus: ReadonlyMap<string | undefined, number>;
 }
 
 /** A domain that has a volume as one of its disks. */
@@ -25,7 +27,9 @@ export function capabilitiesIn(text: string): Capabilities {
   const xml = parseXml(text);
   const own = all(xml, 'guest/arch').filter((arch) => textAt(arch, '@name') === textAt(xml, 'host/cpu/arch'));
   const cells = all(xml, 'host/topology/cells/cell').map((cell) => Number(textAt(cell, 'memory')) / 1024);
+  const machines = own.flatMap((arch) => all(arch, 'machine'));
   return {
+    mostCpus: new Map(machines.map((one) => [textAt(one, ''), Number(textAt(one, '@maxCpus') ?? Infinity)])),
     hasKvm: own.flatMap((arch) => all(arch, 'domain')).some((domain) => textAt(domain, '@type') === 'kvm'),
     memory: cells.length === 0 ? Infinity : Math.floor(cells.reduce((sum, size) => sum + size)),
   };

@@ -42,6 +42,7 @@ function open(provider: Provider<ProviderSettings>): Cloud<VmSettings, Vm> {
 /** Virtual machines under QEMU and KVM, through the protocol of libvirt's daemon. */
 export const libvirt: Driver<typeof providerSettings, typeof vmSettings> = {
   name: 'libvirt',
+  replaces: true,
   providerSettings,
   vmSettings,
   differences: [

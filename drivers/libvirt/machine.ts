@@ -68,6 +68,11 @@ export function disksOf(domain: Element): Disk[] {
   });
 }
 
+/** The first that the guest can write to. */
+export function systemDiskOf(domain: Element): Disk | undefined {
+  return disksOf(domain).find(({ isReadOnly }) => !isReadOnly);
+}
+
 /** A running card has the bridge of its network too. Only one that has no network is given a bridge here. */
 export function cardsOf(domain: Element): Card[] {
   return all(domain, 'devices/interface').map((xml) => {

@@ -1,5 +1,5 @@
 // cloudctl's mark, which is JSON in an element of the domain's metadata. It is a stored format.
-import { markDetails, messageOf, RecordFormat, type Mark } from 'cloudctl/driver';
+import { CloudError, markDetails, messageOf, RecordFormat, type Mark } from 'cloudctl/driver';
 import * as z from 'zod';
 import { all, element, type Element } from './xml.ts';
 
@@ -45,6 +45,11 @@ export type StoredMark = z.output<typeof stored>;
 export type MarkedDisk = z.output<typeof markedDisk>;
 
 const format = new RecordFormat(1, stored);
+
+export function requireMark({ stored: mark }: { readonly stored: StoredMark | undefined }): StoredMark {
+  if (!mark) throw new CloudError('its mark has been removed');
+  return mark;
+}
 
 export function markText(mark: StoredMark): string {
   return format.textOf(mark);

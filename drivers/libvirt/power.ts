@@ -48,3 +48,15 @@ export async function shutDown(
   };
   return (await pollUntil(look, { signal, pause: () => LOOK_SECONDS }, { seconds })) ?? false;
 }
+
+/** As `shutDown`, but it throws, with this advice, if the guest stays on. */
+export async function stop(
+  hypervisor: Hypervisor,
+  vm: Vm,
+  seconds: number,
+  advice: string,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!(await shutDown(hypervisor, vm, seconds, signal)))
+    throw new CloudError(`it did not shut down in ${seconds} s (shutdown_timeout); ${advice}`);
+}

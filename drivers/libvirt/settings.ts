@@ -131,7 +131,12 @@ export type ProviderSettings = Values<typeof providerSettings>;
 export type VmSettings = Values<typeof vmSettings>;
 export type Request = VmRequest<VmSettings>;
 
-/** What tells an entry of `volumes` from the others: its name, or else its position. */
-export function labelOf({ name }: DataDisk, index: number): string {
-  return name ?? String(index);
+/** What tells an entry of `volumes` from the others: the volume that it names, or its own name, or else its position. */
+export function entryOf(disk: DataDisk, index: number): string {
+  return disk.volume ?? disk.name ?? String(index);
+}
+
+/** Whether its map node itself says `cleanup_data_disks: False`. */
+export function keepsData({ settings, overridden }: Request): boolean {
+  return overridden.includes('cleanup_data_disks') && !settings.cleanup_data_disks;
 }

@@ -11,12 +11,13 @@ import pLimit from 'p-limit';
 import { discard } from '../destroy.ts';
 import type { Hypervisor } from '../hypervisor.ts';
 import { isOff, type Vm } from '../machine.ts';
-import type { StoredMark } from '../marks.ts';
+import { requireMark, type StoredMark } from '../marks.ts';
 import { LibvirtError } from '../rpc/connection.ts';
 import type { DomainRef } from '../rpc/daemon.ts';
-import type { Request } from '../settings.ts';
+import { DEFAULTS, type Request, type VmSettings } from '../settings.ts';
 import type { NewVolume } from '../storage.ts';
-import { Images } from './images.ts';
+import { sourceOf } from './image-file.ts';
+import { Images, type UploadContext } from './images.ts';
 import { planOf, type Origin } from './plan.ts';
 import { requireRoom, resolveVm, type Resolved } from './resolve.ts';
 
@@ -29,7 +30,7 @@ function refuse(problem: Error): never {
 }
 
 function withPending(pending: StoredMark['pending']): (vm: Vm) => StoredMark {
-  return ({ stored }) => ({ ...(stored ?? refuse(new CloudError('its mark has been removed'))), pending });
+  return (vm) => ({ ...requireMark(vm), pending });
 }
 
 async function* chunksOf(bytes: Buffer): AsyncGenerator<Buffer> {
@@ -80,6 +81,14 @@ export class Creator {
     if (found && (found.stored?.pending === 'start' || !isOff(found))) return this.#start(found, context);
     if (found) await discard(this.#hypervisor, found, () => false, context);
     return this.create(vm, context);
+  }
+
+  /** Puts an image from a file or a URL into its pool, ahead of the create. Only then is it known to be sound. */
+  async fetchImage(settings: Partial<VmSettings>, context: UploadContext): Promise<void> {
+    const { provider, storage } = this.#hypervisor;
+    if (settings.base_domain !== undefined || sourceOf(settings, provider).kind === 'volume') return;
+    const pool = await storage.poolForDisks(settings.pool ?? DEFAULTS.pool, context.signal);
+    requireRoom(settings, (await this.#images.upload(settings, pool, context)).capacity);
   }
 
   async #requireFreeName({ name, mark }: Request, signal: AbortSignal): Promise<void> {

@@ -3,8 +3,9 @@ import { createHash } from 'node:crypto';
 import { CloudError, SettingError, type AttachedDisk } from 'cloudctl/driver';
 import type { Hypervisor } from '../hypervisor.ts';
 import { disksOf, type Disk, type Vm } from '../machine.ts';
-import { labelOf, type DataDisk, type Request, type VmSettings } from '../settings.ts';
-import { bytesOf, sizeText, type Pool, type Volume } from '../storage.ts';
+import { entryOf, type DataDisk, type VmSettings } from '../settings.ts';
+import { bytesOf, sizeText, type Volume } from '../storage.ts';
+import type { Element } from '../xml.ts';
 
 export interface ResolvedDisk {
   readonly role: 'data' | 'given';
@@ -12,6 +13,18 @@ export interface ResolvedDisk {
   readonly name: string;
   readonly capacity: number;
   readonly existing: Volume | undefined;
+}
+
+/** A VM's entries, and all else that their volumes depend on. */
+export interface WantedDisks {
+  readonly name: string;
+  readonly site: string | undefined;
+  readonly pool: string;
+  readonly volumes: readonly DataDisk[];
+  /** The domain that is destroyed first, so that its disks come free. */
+  readonly replaced?: Vm | undefined;
+  /** The entries that need no volume, since the VM has them. */
+  readonly attached?: ReadonlySet<string>;
 }
 
 /** A volume has no metadata, so its name says which VM, entry and site it was made for. It is a stored format. */
@@ -53,40 +66,44 @@ async function keptVolume(
 
 async function resolveDisk(
   hypervisor: Hypervisor,
-  vm: Request,
-  pool: Pool,
+  wanted: WantedDisks,
   disk: DataDisk,
-  label: string,
+  entry: string,
   signal: AbortSignal,
 ): Promise<ResolvedDisk> {
   if (disk.volume !== undefined) {
-    const existing = await hypervisor.storage.named('volumes', disk.volume, pool.name, signal);
+    const existing = await hypervisor.storage.named('volumes', disk.volume, wanted.pool, signal);
     if (!existing) throw new SettingError('volumes', `no active pool has a volume '${disk.volume}'`);
-    return { role: 'given', entry: disk.volume, name: existing.name, capacity: existing.capacity, existing };
+    return { role: 'given', entry, name: existing.name, capacity: existing.capacity, existing };
   }
   const capacity = bytesOf(disk.size ?? 0);
-  const existing = await keptVolume(hypervisor, vm.name, label, signal);
-  const grow = `, or run 'virsh vol-resize ${existing?.path} ${capacity}', and later grow its file system`;
+  const existing = await keptVolume(hypervisor, wanted.name, entry, signal);
+  const grow = wanted.replaced
+    ? ', or run --update first, which enlarges it'
+    : `, or run 'virsh vol-resize ${existing?.path} ${capacity}', and later grow its file system`;
   if (existing && existing.capacity !== capacity)
     throw new SettingError(
       'volumes',
       `the kept disk ${existing.name} has ${sizeText(existing.capacity)}, not ${sizeText(capacity)}; set the entry's size to that${capacity > existing.capacity ? grow : ''}`,
     );
-  const name = existing?.name ?? `${vm.name}.data-${label}.cloudctl-${vm.mark.site ?? ''}.qcow2`;
-  return { role: 'data', entry: label, name, capacity, existing };
+  const name = existing?.name ?? `${wanted.name}.data-${entry}.cloudctl-${wanted.site ?? ''}.qcow2`;
+  return { role: 'data', entry, name, capacity, existing };
 }
 
 /** An entry that has been renamed would get a blank disk, while its data is on the one with its old name. */
 async function requireNoSpare(
   { storage, provider }: Hypervisor,
-  vm: string,
+  { name: vm, volumes }: WantedDisks,
   disks: readonly ResolvedDisk[],
   signal: AbortSignal,
 ): Promise<void> {
   const blank = disks.find(({ existing }) => !existing);
   if (!blank) return;
-  const isSpare = (name: string): boolean =>
-    DATA_VOLUME.exec(name)?.[1] === vm && !disks.some((disk) => disk.name === name);
+  const entries = new Set(volumes.map(entryOf));
+  const isSpare = (name: string): boolean => {
+    const [, owner, label = ''] = DATA_VOLUME.exec(name) ?? [];
+    return owner === vm && !entries.has(label) && !entries.has(name);
+  };
   for (const { name, path } of await storage.volumes(signal, isSpare)) {
     const [, , label, site] = DATA_VOLUME.exec(name) ?? [];
     if (await provider.isThisSite(site))
@@ -99,16 +116,16 @@ async function requireNoSpare(
 
 export async function resolveDataDisks(
   hypervisor: Hypervisor,
-  vm: Request,
-  pool: Pool,
+  wanted: WantedDisks,
   signal: AbortSignal,
 ): Promise<ResolvedDisk[]> {
   const disks = await Promise.all(
-    vm.settings.volumes.map((disk, index) =>
-      resolveDisk(hypervisor, vm, pool, disk, labelOf(disk, index), signal),
-    ),
+    wanted.volumes.flatMap((disk, index) => {
+      const entry = entryOf(disk, index);
+      return wanted.attached?.has(entry) ? [] : [resolveDisk(hypervisor, wanted, disk, entry, signal)];
+    }),
   );
-  await requireNoSpare(hypervisor, vm.name, disks, signal);
+  await requireNoSpare(hypervisor, wanted, disks, signal);
   const existing = disks.flatMap((disk) => disk.existing ?? []);
   if (existing.length === 0) return disks;
   const [usersOf, volumes] = await Promise.all([
@@ -116,7 +133,7 @@ export async function resolveDataDisks(
     hypervisor.storage.volumes(signal),
   ]);
   for (const volume of existing) {
-    const [user] = usersOf(volume);
+    const user = usersOf(volume).find(({ name }) => name !== wanted.replaced?.name);
     if (user) throw new SettingError('volumes', `the disk ${volume.name} is attached to ${user.name}`);
     const overlay = volumes.find(({ backing }) => backing === volume.path);
     if (overlay)
@@ -128,8 +145,8 @@ export async function resolveDataDisks(
   return disks;
 }
 
-/** The domain's disk for each entry that it was made with. A snapshot changes a disk's file, but not its serial. */
-export function attachedEntries({ stored, xml }: Vm): Map<string, Disk> {
+/** The domain's disk for each entry that cloudctl has attached. A snapshot changes a disk's file, but not its serial. */
+export function attachedEntries({ stored }: Vm, xml: Element): Map<string, Disk> {
   const disks = disksOf(xml);
   const pairs = (stored?.disks ?? []).flatMap(({ entry, path }) => {
     const disk = disks.find(({ serial }) => serial === serialOf(path));
@@ -142,12 +159,11 @@ export function attachedEntries({ stored, xml }: Vm): Map<string, Disk> {
 export function attachedDisks(vm: Vm, { volumes }: VmSettings): AttachedDisk[] {
   return volumes.flatMap((disk, index) => {
     if (disk.mount === undefined) return [];
-    const entry = disk.volume ?? labelOf(disk, index);
-    const serial = attachedEntries(vm).get(entry)?.serial;
+    const entry = entryOf(disk, index);
+    const serial = attachedEntries(vm, vm.xml).get(entry)?.serial;
     if (serial === undefined)
-      throw new CloudError(
-        `it has no data disk ${entry} to mount at ${disk.mount}; a disk is attached only when its VM is created`,
-      );
-    return { ...disk, name: `the data disk ${entry}`, matches: (shown) => shown.serial === serial };
+      throw new CloudError(`it has no data disk ${entry} to mount at ${disk.mount}; --update attaches one`);
+    const capacity = disk.size === undefined ? undefined : bytesOf(disk.size);
+    return { ...disk, name: `the data disk ${entry}`, capacity, matches: (shown) => shown.serial === serial };
   });
 }

@@ -1,6 +1,6 @@
 // The XML that defines a new domain.
 import { posix } from 'node:path';
-import { disksOf } from '../machine.ts';
+import { disksOf, type Disk } from '../machine.ts';
 import { markElement, marksIn, type StoredMark } from '../marks.ts';
 import { DEFAULTS, type Network, type VmSettings } from '../settings.ts';
 import { all, element, parseXml, removeAll, replace, textAt, xmlText, type Element } from '../xml.ts';
@@ -78,32 +78,31 @@ export function asClone(domain: Element, name: string): Element {
   return domain;
 }
 
-function placeDisk(
-  domain: Element,
-  devices: Element,
-  { path, format, replaces, serial, isReadOnly }: NewDisk,
-): void {
-  const present = disksOf(domain);
-  const source = element('source', { file: path });
-  const replaced = present.find(({ target }) => target === replaces)?.xml;
-  if (replaced) {
-    replaced.setAttribute('type', 'file');
-    removeAll(replaced, 'backingStore');
-    return replace(replaced, source);
-  }
+/** The first name for a virtio disk that none of these has. */
+export function freeTarget(present: readonly Disk[]): string | undefined {
   const targets = Array.from('abcdefghijklmnopqrstuvwxyz', (letter) => `vd${letter}`);
-  const dev = targets.find((target) => !present.some((disk) => disk.target === target));
-  devices.appendChild(
-    element(
-      'disk',
-      { type: 'file', device: 'disk' },
-      element('driver', { name: 'qemu', type: format, discard: isReadOnly ? undefined : 'unmap' }),
-      source,
-      element('target', { dev, bus: 'virtio' }),
-      serial === undefined ? undefined : element('serial', {}, serial),
-      isReadOnly ? element('readonly') : undefined,
-    ),
+  return targets.find((target) => !present.some((disk) => disk.target === target));
+}
+
+export function diskXml({ path, format, serial, isReadOnly }: NewDisk, dev: string | undefined): Element {
+  return element(
+    'disk',
+    { type: 'file', device: 'disk' },
+    element('driver', { name: 'qemu', type: format, discard: isReadOnly ? undefined : 'unmap' }),
+    element('source', { file: path }),
+    element('target', { dev, bus: 'virtio' }),
+    serial === undefined ? undefined : element('serial', {}, serial),
+    isReadOnly ? element('readonly') : undefined,
   );
+}
+
+function placeDisk(domain: Element, devices: Element, disk: NewDisk): void {
+  const present = disksOf(domain);
+  const replaced = present.find(({ target }) => target === disk.replaces)?.xml;
+  if (!replaced) return void devices.appendChild(diskXml(disk, freeTarget(present)));
+  replaced.setAttribute('type', 'file');
+  removeAll(replaced, 'backingStore');
+  replace(replaced, element('source', { file: disk.path }));
 }
 
 function cardXml({ network, bridge, mac }: Network): Element {
@@ -117,12 +116,11 @@ function cardXml({ network, bridge, mac }: Network): Element {
   );
 }
 
-/** Fills in a blank domain or a clone. */
-export function domainXml(domain: Element, { name, settings, mark, disks, networks }: NewDomain): string {
-  const { memory, num_cpus: cpus } = settings;
-  const [devices = element('devices')] = all(domain, 'devices');
-  const metadata = element('metadata', {}, ...all(domain, 'metadata/*'), markElement(mark));
-  replace(domain, element('name', {}, name), element('uuid', {}, mark.domain), metadata);
+/** It changes only what is given. */
+export function setHardware(
+  domain: Element,
+  { memory, num_cpus: cpus }: Partial<Pick<VmSettings, 'memory' | 'num_cpus'>>,
+): void {
   if (memory !== undefined) {
     removeAll(domain, 'currentMemory');
     replace(domain, element('memory', { unit: 'MiB' }, String(memory)));
@@ -131,6 +129,14 @@ export function domainXml(domain: Element, { name, settings, mark, disks, networ
     removeAll(domain, 'vcpus', 'cpu/topology');
     replace(domain, element('vcpu', {}, String(cpus)));
   }
+}
+
+/** Fills in a blank domain or a clone. */
+export function domainXml(domain: Element, { name, settings, mark, disks, networks }: NewDomain): string {
+  const [devices = element('devices')] = all(domain, 'devices');
+  const metadata = element('metadata', {}, ...all(domain, 'metadata/*'), markElement(mark));
+  replace(domain, element('name', {}, name), element('uuid', {}, mark.domain), metadata);
+  setHardware(domain, settings);
   for (const disk of disks) placeDisk(domain, devices, disk);
   if (networks) replace(devices, ...networks.map(cardXml));
   return xmlText(domain);

@@ -27,7 +27,7 @@ export function shownImage(image: string): string {
 }
 
 export function sourceOf(
-  { image = '', image_checksum: checksum }: VmSettings,
+  { image = '', image_checksum: checksum }: Partial<VmSettings>,
   paths: BasePaths,
 ): ImageSource {
   if (URL_START.test(image)) {

@@ -15,6 +15,8 @@ import { inspectImage, shownImage, sourceOf } from './image-file.ts';
 
 export type Image = Pick<Volume, 'path' | 'format' | 'capacity'>;
 
+export type UploadContext = Omit<CreateContext, 'onUndo'>;
+
 const CHUNK_BYTES = 2 ** 17;
 const DOWNLOAD_SECONDS = 2 * 3600;
 const UPLOADED = /^cloudctl-image-([\da-f]{32})-(\d+)\.img$/;
@@ -27,7 +29,7 @@ export function isUnfinishedUpload({ name, fileSize }: Volume): boolean {
 async function* chunksOf(
   file: FileHandle,
   what: string,
-  { signal, onProgress }: CreateContext,
+  { signal, onProgress }: UploadContext,
 ): AsyncGenerator<Buffer> {
   const { size } = await file.stat();
   let [done, told] = [0, -1];
@@ -50,7 +52,7 @@ async function checksumOf(
   file: FileHandle,
   expected: string | undefined,
   shown: string,
-  context: CreateContext,
+  context: UploadContext,
 ): Promise<string> {
   const hash = createHash(expected?.length === 128 ? 'sha512' : 'sha256');
   for await (const chunk of chunksOf(file, 'checking the image', context)) hash.update(chunk);
@@ -68,7 +70,7 @@ export class Images {
   }
 
   /** For an `image` that is a file or a URL. All the VMs of a run share one upload. */
-  upload(settings: VmSettings, pool: Pool, context: CreateContext): Promise<Image> {
+  upload(settings: Partial<VmSettings>, pool: Pool, context: UploadContext): Promise<Image> {
     const { image = '', image_checksum: expected } = settings;
     return this.#uploads.get(JSON.stringify([image, expected, pool.name]), async () => {
       const source = sourceOf(settings, this.#hypervisor.provider);
@@ -101,7 +103,7 @@ export class Images {
     checksum: string,
     shown: string,
     pool: Pool,
-    context: CreateContext,
+    context: UploadContext,
   ): Promise<Image> {
     const { storage, daemon } = this.#hypervisor;
     const { format, capacity, fileSize } = inspectImage(file.fd, shown);
@@ -120,7 +122,7 @@ export class Images {
   }
 
   /** The file has no name, so nothing is left of it however the run ends. */
-  async #download(url: URL, { signal, log }: CreateContext): Promise<FileHandle> {
+  async #download(url: URL, { signal, log }: UploadContext): Promise<FileHandle> {
     const { directories, env } = this.#hypervisor.provider;
     const path = join(directories.cache, `image-${randomUUID()}`);
     await mkdir(directories.cache, { recursive: true, mode: 0o700 });

@@ -2,7 +2,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { BasePaths } from 'cloudctl/driver';
 import type { MarkedDisk, StoredMark } from '../marks.ts';
-import { DEFAULTS, type Network, type Request } from '../settings.ts';
+import { DEFAULTS, keepsData, type Network, type Request } from '../settings.ts';
 import { bytesOf, pathOf, type NewVolume, type Pool } from '../storage.ts';
 import { serialOf, type ResolvedDisk } from './data-disks.ts';
 import { asClone, blankDomain, domainXml, type NewDisk } from './domain-xml.ts';
@@ -29,7 +29,7 @@ function newDisk(role: MarkedDisk['role'], volume: NewVolume): PlannedDisk {
   return { role, path: pathOf(volume), format: volume.format, volume };
 }
 
-function dataDisk({ role, entry, name, capacity, existing }: ResolvedDisk, pool: Pool): PlannedDisk {
+export function dataDisk({ role, entry, name, capacity, existing }: ResolvedDisk, pool: Pool): PlannedDisk {
   const disk = existing
     ? { role, path: existing.path, format: existing.format === 'qcow2' ? 'qcow2' : 'raw' }
     : newDisk(role, { pool, name, format: 'qcow2', capacity });
@@ -68,11 +68,8 @@ function withMac(network: Network): Network & { mac: string } {
   };
 }
 
-function markOf(
-  { mark, settings, overridden }: Request,
-  uuid: string,
-  disks: readonly PlannedDisk[],
-): StoredMark {
+function markOf(vm: Request, uuid: string, disks: readonly PlannedDisk[]): StoredMark {
+  const { mark, settings } = vm;
   const { base_domain: base, image = '', image_checksum: checksum } = settings;
   return {
     domain: uuid,
@@ -81,7 +78,7 @@ function markOf(
     disks: disks.map(({ role, path, entry }) => ({ role, path, entry })),
     ...(base === undefined ? { image: shownImage(image), checksum } : { base }),
     ipSource: settings.ip_source,
-    keepsData: (overridden.includes('cleanup_data_disks') && !settings.cleanup_data_disks) || undefined,
+    keepsData: keepsData(vm) || undefined,
   };
 }
 

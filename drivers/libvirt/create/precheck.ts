@@ -1,6 +1,6 @@
-import type { Context, Obstacle } from 'cloudctl/driver';
+import type { Obstacle, PrecheckContext } from 'cloudctl/driver';
 import type { Hypervisor } from '../hypervisor.ts';
-import { cardsOf } from '../machine.ts';
+import { cardsOf, type Vm } from '../machine.ts';
 import type { Request } from '../settings.ts';
 import { resolveVm } from './resolve.ts';
 
@@ -19,19 +19,25 @@ function claimsOf({ settings: { networks = [], volumes } }: Request): [setting: 
 export async function precheck(
   hypervisor: Hypervisor,
   vms: readonly Request[],
-  { signal }: Context,
+  { signal, replaced }: PrecheckContext<Vm>,
 ): Promise<Obstacle[]> {
   const obstacles: Obstacle[] = [];
   const hasMacs = vms.some(({ settings }) => settings.networks?.some(({ mac }) => mac));
+  const claimed = new Set<string>();
   const holders = new Map<string, string>();
   for (const { name, xml } of hasMacs ? await hypervisor.domains.list(signal) : [])
     for (const { mac } of cardsOf(xml)) holders.set(`the MAC address ${mac}`, name);
   for (const vm of vms) {
     const add = ({ setting, message }: Omit<Obstacle, 'vms'>): void =>
       void obstacles.push({ vms: [vm.name], setting, message });
-    await resolveVm(hypervisor, vm, add, signal);
+    const old = replaced?.get(vm.name);
+    await resolveVm(hypervisor, vm, add, signal, old);
     for (const [setting, what] of claimsOf(vm)) {
-      if (holders.has(what)) add({ setting, message: `${holders.get(what)} has ${what} too` });
+      const holder = holders.get(what);
+      // Only its own old VM is sure to be gone by then.
+      const isFreed = old !== undefined && holder === old.name && !claimed.has(what);
+      claimed.add(what);
+      if (holder !== undefined && !isFreed) add({ setting, message: `${holder} has ${what} too` });
       else holders.set(what, vm.name);
     }
   }

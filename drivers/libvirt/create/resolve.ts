@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { localPath, SettingError } from 'cloudctl/driver';
 import { XML } from '../domains.ts';
 import type { Hypervisor } from '../hypervisor.ts';
-import { disksOf, isOff } from '../machine.ts';
+import { disksOf, isOff, type Vm } from '../machine.ts';
 import { readNamed } from '../rpc/daemon.ts';
 import { DEFAULTS, type Request, type VmSettings } from '../settings.ts';
 import { bytesOf, ONLY_ACTIVE, sizeText, type Pool, type Volume } from '../storage.ts';
@@ -31,7 +31,7 @@ export interface Resolved {
 /** Is given each problem. If it returns, the look-ups go on, so that one pass finds them all. */
 type Report = (problem: SettingError) => void;
 
-export function requireRoom({ disk_size: size }: VmSettings, capacity: number): void {
+export function requireRoom({ disk_size: size }: Partial<VmSettings>, capacity: number): void {
   if (size !== undefined && bytesOf(size) < capacity)
     throw new SettingError(
       'disk_size',
@@ -120,14 +120,19 @@ async function checkNetworks(
   );
 }
 
-async function checkMemory(
+/** `domain` is the VM's own XML, or its base's. A blank domain gets libvirt's default type of machine. */
+export async function checkHardware(
   hypervisor: Hypervisor,
-  { memory = 0 }: VmSettings,
+  { memory = 0, num_cpus: cpus = 0 }: VmSettings,
+  domain: Element | undefined,
   signal: AbortSignal,
 ): Promise<void> {
   const host = await hypervisor.capabilities(signal);
   if (memory > host.memory)
     throw new SettingError('memory', `'memory' is ${memory} MB, and the hypervisor has ${host.memory} MB`);
+  const most = host.mostCpus.get(domain ? textAt(domain, 'os/type@machine') : 'pc') ?? Infinity;
+  if (cpus > most)
+    throw new SettingError('num_cpus', `'num_cpus' is ${cpus}, and its type of machine can have ${most}`);
 }
 
 /** It gives nothing if it has reported that there is no pool. */
@@ -136,6 +141,7 @@ export async function resolveVm(
   vm: Request,
   report: Report,
   signal: AbortSignal,
+  replaced?: Vm,
 ): Promise<Resolved | undefined> {
   const { settings } = vm;
   const { storage } = hypervisor;
@@ -149,7 +155,7 @@ export async function resolveVm(
   const image =
     name === undefined ? await resolveImage(hypervisor, settings, signal).catch(reported) : undefined;
   await checkNetworks(hypervisor, settings, signal).catch(reported);
-  await checkMemory(hypervisor, settings, signal).catch(reported);
+  await checkHardware(hypervisor, settings, base?.xml, signal).catch(reported);
   const [first] = base?.disks.values() ?? [];
   const ofBase = (await storage.pools(signal)).find(
     (pool) => pool.name === first?.pool && pool.directory !== undefined,
@@ -157,6 +163,8 @@ export async function resolveVm(
   const pool = await storage
     .poolForDisks(settings.pool ?? ofBase?.name ?? DEFAULTS.pool, signal)
     .catch(reported);
-  const dataDisks = pool && (await resolveDataDisks(hypervisor, vm, pool, signal).catch(reported));
-  return pool && { pool, base, image, dataDisks: dataDisks ?? [] };
+  if (!pool) return undefined;
+  const wanted = { name: vm.name, site: vm.mark.site, pool: pool.name, volumes: settings.volumes, replaced };
+  const dataDisks = await resolveDataDisks(hypervisor, wanted, signal).catch(reported);
+  return { pool, base, image, dataDisks: dataDisks ?? [] };
 }

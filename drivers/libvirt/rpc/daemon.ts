@@ -26,6 +26,7 @@ const REPEATABLE = {
   volumeByName: 95,
   volumeByPath: 97,
   volumeXml: 99,
+  hasSavedState: 183,
   domainState: 212,
   undefine: 231,
   setMetadata: 264,
@@ -37,7 +38,16 @@ const REPEATABLE = {
   powerOff: 12,
   shutDown: 33,
 };
-const SINGLE = { start: 9, resume: 28, createVolume: 93, copyVolume: 125, resizeVolume: 260, define: 350 };
+const SINGLE = {
+  start: 9,
+  resume: 28,
+  createVolume: 93,
+  copyVolume: 125,
+  attachDevice: 160,
+  resizeDisk: 251,
+  resizeVolume: 260,
+  define: 350,
+};
 const PROCEDURES = { ...REPEATABLE, ...SINGLE, open: 1, close: 2, authList: 66, authPolkit: 70, upload: 208 };
 
 const AUTH = { none: 0, polkit: 2 };

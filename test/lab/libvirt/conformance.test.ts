@@ -18,7 +18,7 @@ const withoutTemplate = {
 };
 
 describeDriver(withoutTemplate, async () => {
-  const way = await relay(lab);
+  const way = await relay(lab, { obeys: true });
   return {
     provider: { profiles: ['small'] },
     providerSettings: { url: way.url },
@@ -31,6 +31,7 @@ describeDriver(withoutTemplate, async () => {
       networks: ['other'],
       volumes: [{ size: '2GB' }],
     },
+    updatedSettings: { memory: '64', num_cpus: '2', volumes: [{ size: '2' }, { size: '1' }] },
     breakListing: () => way.cut(),
     leftovers: () => lab.added(),
   };

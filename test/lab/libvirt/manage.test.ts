@@ -275,15 +275,7 @@ describe('when a run is cut short', () => {
       'cloud.providers': { kvm: { driver: 'libvirt', url: way.url } },
       'site.map': { box: ['web1'] },
     });
-    /** Resolves to the change at which it was killed, or to nothing if it ended first. */
-    const killAt = async (nth, command) => {
-      const { child, done } = site.start(command);
-      let [count, last] = [0, undefined];
-      way.onChange = (change) => ++count === nth && ((last = change), child.kill('SIGKILL'));
-      await done;
-      way.onChange = () => false;
-      return last;
-    };
+    const killAt = (nth, command) => way.killAt(nth, site, command);
     return { site, killAt, way };
   }
 
