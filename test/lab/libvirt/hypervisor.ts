@@ -87,12 +87,12 @@ export function useHypervisor({ keep = false } = {}) {
 }
 
 /** Defines a domain that is shut off, with these disks. Each is a volume's name, or its whole XML. */
-export async function defineDomain(lab, name, disks, more = '') {
+export async function defineDomain(lab, name, disks, more = '', machine = 'pc') {
   const diskXml = (disk, index) =>
     disk.startsWith('<')
       ? disk
       : `<disk type='file'><driver type='${disk.endsWith('.raw') ? 'raw' : 'qcow2'}'/><source file='${POOL}/${disk}'/><target dev='vd${'abcd'[index]}'/></disk>`;
-  const xml = `<domain type='qemu'><name>${name}</name>${more}<memory unit='MiB'>32</memory><os><type>hvm</type></os>
+  const xml = `<domain type='qemu'><name>${name}</name>${more}<memory unit='MiB'>32</memory><os><type machine='${machine}'>hvm</type></os>
     <features><acpi/></features><devices>${disks.map(diskXml).join('')}</devices></domain>`;
   await lab.run(['sh', '-c', 'cat | virsh -q define /dev/stdin'], xml);
 }
