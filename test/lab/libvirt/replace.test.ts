@@ -57,7 +57,7 @@ test('what would fail the create, or strand data, is found before the destroy', 
   expect(await tier.change(damaged).refused('--replace -y')).toContain('image_checksum says');
 });
 
-test('a create that fails spares the disk, and a plain run then attaches it', async () => {
+test.runIf(isFull)('a create that fails spares the disk, and a plain run then attaches it', async () => {
   const tier = await made({ on_failure: 'destroy' });
   await tier.change({ ...NEXT, networks: { bridge: 'nowhere' } }).run('--replace -y', 1);
   expect(await lab.added()).toEqual(['next.qcow2', 'web1.data-0.qcow2']);

@@ -59,7 +59,7 @@ test('a disk is never shrunk or detached, and hardware that cannot be had stops 
     expect(await tier.change(settings).refused('--update -y')).toContain(reason);
 });
 
-test('a VM that does not start with its new hardware gets the old back', async () => {
+test.runIf(isFull)('a VM that does not start with its new hardware gets the old back', async () => {
   const tier = await made();
   tier.way.failNext = 'start';
   await tier.change(LARGER).run('--update -y', 1);
@@ -184,7 +184,7 @@ test.runIf(isFull)(
   },
 );
 
-test('protect and the map are kept in the mark', async () => {
+test.runIf(isFull)('protect and the map are kept in the mark', async () => {
   const tier = await made({ protect: true });
   expect(await lab.virsh('dumpxml', 'web1', '--xpath', '//metadata')).toMatch(/"mapId":/);
   expect(await tier.change({ protect: false }).refused('-d -y')).toContain('protect');
