@@ -32,7 +32,7 @@ elif [ -e /etc/init.d/salt-minion ]; then
   /etc/init.d/salt-minion stop
 fi
 
-rm -f -- "$config" || exit
+rm -f -- "$config" "\${config%/*}/cloudctl-written.json" || exit
 # A pki_dir by another name may be shared with a master, or with anything else.
 case \${keys%/} in
   */minion) rm -rf -- "$keys";;

@@ -20,10 +20,10 @@ export function takesDown(change: Change): change is Build {
   return machine ? !isDown(machine) : false;
 }
 
-/** Whether an update stops the VM and starts it again. */
+/** Whether an update stops the VM and starts it again, or starts one that its earlier try has stopped. */
 export function restarts({ existing, corrects = [] }: Build): boolean {
-  const staysOff = existing?.power === 'stopped' && !isUpdating(existing.mark);
-  return !staysOff && corrects.some(({ fix }) => fix === 'restart');
+  if (existing?.power === 'stopped') return isUpdating(existing.mark);
+  return corrects.some(({ fix }) => fix === 'restart');
 }
 
 /** A VM is not changed if one that it requires is refused its own change. */

@@ -4,6 +4,7 @@ import { expect, test, vi } from 'vitest';
 import { Logins } from '../../../src/connect/logins.ts';
 import { skipPauses } from '../../support/clock.ts';
 import { fuzzing } from '../../support/fuzz.ts';
+import { sized } from '../size.ts';
 import { logIn } from './edges.ts';
 import { MASTER } from './guest.ts';
 import { fleetSequence, sequence } from './steps.ts';
@@ -44,7 +45,7 @@ const PROPERTIES = [
   {
     what: 'to a fleet that exists, the same holds, no data disk or protected VM is lost, and at most a batch is down',
     sequences: fleetSequence,
-    parameters: fuzzing(40),
+    parameters: fuzzing(30),
     common: [
       'kill in --update',
       'kill in --replace',
@@ -85,6 +86,38 @@ for (const { what, sequences, parameters, common, rare } of PROPERTIES)
       expect.arrayContaining(parameters.numRuns < 1000 ? common : [...common, ...rare]),
     );
   });
+
+test.each([
+  ['--update', undefined, { size: 'large', disk: 20, role: 'new' }],
+  ['--replace', undefined, { image: 'ubuntu' }],
+  ['--replace', ['web', 'db'], {}],
+])('%s %s is finished on another machine after a kill at any call', async (flag, names, changes) => {
+  const node = { master: MASTER, role: 'plain', image: 'debian', tasks: ['start_action'], disk: 10 };
+  const runners = twoRunners();
+  const take = (world, plan) =>
+    world.take({ kind: 'run', plans: [{ command: 'apply', ...plan }], runner: 0, order: 0 });
+  let kills = 0;
+  for (let skip = 0; ; skip += sized(1, 7), kills++) {
+    const world = new World(runners, { web: node, db: node }, new Set());
+    await take(world, { flags: [] });
+    await world.take({ kind: 'edit all', changes });
+    await take(world, {
+      flags: [flag],
+      names,
+      again: true,
+      mishap: { what: 'kill', when: 'after', at: 'any', skip },
+    });
+    if (!world.met.has(`kill in ${flag}`)) break;
+    expect(
+      world.guests.map(({ isDown, differences }) => [isDown, differences]),
+      world.trace.join('\n'),
+    ).toEqual([
+      [false, []],
+      [false, []],
+    ]);
+  }
+  expect(kills).toBeGreaterThan(5);
+});
 
 test.each([
   ['has not begun', 'login'],

@@ -52,37 +52,28 @@ const destroy = fc.record({
   mishap: mishap(['mark', 'write key', 'destroy', 'remove card', 'remove key'], 16),
 });
 
-/** The commands that change or remove VMs which exist. `again` has it run once more if its mishap happens. */
-const change = fc
-  .record({
+/** A command that changes or removes VMs which exist. `again` has it run once more if its mishap happens. */
+function changeBy(flag, kinds, mostCalls) {
+  const isRoll = flag !== '--prune';
+  return fc.record({
     command: fc.constant('apply'),
-    kind: fc.constantFrom('--update', '--update', '--replace', '--replace', '--prune'),
-    names: oneIn(2, fc.subarray(NAMES, { minLength: 1 })),
-    batch: oneIn(2, fc.constantFrom(1, 2)),
-    flags: fc.tuple(oneIn(3, fc.constant('-P')), oneIn(7, fc.constant('--on-failure=destroy'))),
-    mishap: mishap(
-      [
-        'mark',
-        'stop',
-        'resize',
-        'start',
-        'reconfigure',
-        'destroy',
-        'remove key',
-        'add VM',
-        'script',
-        'minion',
-        'finish',
-      ],
-      70,
-    ),
+    ...(isRoll && {
+      names: oneIn(2, fc.subarray(NAMES, { minLength: 1 })),
+      batch: oneIn(2, fc.constantFrom(1, 2)),
+    }),
+    flags: fc
+      .tuple(oneIn(3, fc.constant('-P')), oneIn(7, fc.constant('--on-failure=destroy')))
+      .map((flags) => [flag, ...flags.filter(Boolean)]),
+    mishap: mishap(kinds, mostCalls),
     again: fc.constantFrom(true, true, false),
-  })
-  .map(({ kind, names, batch, flags, ...rest }) => ({
-    ...rest,
-    ...(kind !== '--prune' && { names, batch }),
-    flags: [kind, ...flags.filter(Boolean)],
-  }));
+  });
+}
+
+const change = weighted(
+  [2, changeBy('--update', ['mark', 'stop', 'resize', 'start', 'reconfigure', 'minion', 'finish'], 45)],
+  [2, changeBy('--replace', ['mark', 'destroy', 'remove key', 'add VM', 'script', 'minion', 'finish'], 90)],
+  [1, changeBy('--prune', ['mark', 'destroy', 'remove card', 'remove key'], 20)],
+);
 
 const unprotect = fc.constant({ command: 'unprotect', flags: [] });
 
