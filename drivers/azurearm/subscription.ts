@@ -12,6 +12,7 @@ import { FUNCTIONS } from './functions.ts';
 import { currentVm, findMachines, listMachines, withNetworking } from './inventory.ts';
 import { findParts, removeParts } from './leftovers.ts';
 import type { AzureMachine } from './machine.ts';
+import type { Given } from './parts.ts';
 import { precheck } from './precheck/precheck.ts';
 import { precheckUpdates } from './precheck/updates.ts';
 import { markAsFinished, replaceMark } from './retag.ts';
@@ -31,6 +32,11 @@ export async function connect(
   const arm = await Arm.connect(provider);
   const account = new Account(arm, provider);
   const kept = new Set<string>();
+  // A profile that has been renamed or removed may have had the setting that kept the VM's data.
+  const cautious = <G extends Given>({ mark }: AzureMachine, given: G): G =>
+    given.fromMap || !mark || provider.profiles.includes(mark.profile)
+      ? given
+      : { ...given, settings: { ...given.settings, cleanup_data_disks: false } };
   return {
     list: (context) => listMachines(arm, context),
     find: (name, context) => findMachines(arm, name, context),
@@ -46,10 +52,10 @@ export async function connect(
     resume: (machine, vm, context) => resume(account, machine, vm, context),
     mark: (machine, mark, context) => replaceMark(arm, machine, mark, context),
     finish: ({ vm }, key, context) => markAsFinished(arm, vm, key, context),
-    destroy: (machine, context) => destroyMachine(account, machine, kept, context),
+    destroy: (machine, context) => destroyMachine(account, machine, kept, cautious(machine, context)),
     attachedDisks: async (machine, settings) => attachedDisks(machine, settings),
     disks: async (machine, settings, { fromMap, isReplaced }) =>
-      disksOf(machine, { settings, fromMap, isReplaced }),
+      disksOf(machine, cautious(machine, { settings, fromMap, isReplaced })),
     findParts: (vms, context) => findParts(arm, vms, context),
     removeParts: (parts, context) => removeParts(arm, parts, kept, context),
     arm,

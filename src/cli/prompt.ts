@@ -48,7 +48,7 @@ function linesOf(proposal: Proposal): string[] {
       stepsTo('blocked').map(({ name, reason }) => `${name}: ${reason}`),
     ),
     ...section(
-      'are no longer in the map, and stay; --prune destroys them',
+      'are no longer in the map, and are left for --prune',
       (proposal.plan.dropped ?? []).map(({ name }) => name),
     ),
   ];

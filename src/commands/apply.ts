@@ -23,7 +23,6 @@ import {
   type Change,
   type Removal,
 } from '../plan/changes.ts';
-import { unmappedVms } from '../plan/destroy.ts';
 import { remedyFor } from '../plan/drift.ts';
 import { byName, isNodesVm } from '../plan/listed-vms.ts';
 import { toPublicPlan } from '../plan/public-plan.ts';
@@ -37,7 +36,7 @@ import { prepare } from './prepare.ts';
 import { resultByName, type PreparedPlan } from './prepared-plan.ts';
 import { batchSizeOf, planRoll, type RollRequest } from './roll.ts';
 import type { Run } from './run.ts';
-import { checkRemoval, planRemoval } from './unmapped.ts';
+import { checkRemoval, findDropped, planRemoval, warnOfOtherMaps } from './unmapped.ts';
 
 interface ProfileOptions {
   readonly profile: string;
@@ -60,13 +59,6 @@ interface MapUse extends RollRequest {
   readonly removal: Removal | undefined;
 }
 
-/** A plan or a prompt names the VMs that a whole map made and no longer has. */
-function showsDropped({ isPreview, config }: Run, map: MapUse | undefined): boolean {
-  return (
-    map?.mapId !== undefined && !map.areNamed && !map.removal && (isPreview || !config.settings.assume_yes)
-  );
-}
-
 /** Asks only the providers that these nodes are on. `--prune` asks them all, since the map may have left one. */
 async function listNodes(
   run: Run,
@@ -79,7 +71,7 @@ async function listNodes(
   const listing = await run.providers.listVms(providers, {
     names: nodes,
     alsoLocate: [...graph.keys()],
-    whole: map?.removal !== undefined || showsDropped(run, map),
+    whole: map?.removal !== undefined,
     recordedOnly: true,
     toCreate: true,
   });
@@ -178,7 +170,11 @@ async function planNodes(run: Run, selection: Selection, map?: MapUse): Promise<
     ...blockedNames(new Map(unknown.map((name) => [name, notInMap(name)]))),
     ...victims,
   ];
-  const dropped = showsDropped(run, map) ? unmappedVms(specs, vms, locatorOf, map?.mapId) : undefined;
+  // Only a plan or a prompt tells how the VMs stand to their maps.
+  const mapId = run.isPreview || !run.config.settings.assume_yes ? map?.mapId : undefined;
+  const dropped =
+    mapId && !map?.areNamed && !map?.removal ? await findDropped(run, specs, listing, mapId) : [];
+  if (mapId) warnOfOtherMaps(run, nodes, mapId);
   const plan = {
     ...toPublicPlan(changes, { spared, dropped }),
     script: await prepared.scriptSourceFor(nodes.filter(isBuild)),

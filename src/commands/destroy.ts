@@ -203,7 +203,7 @@ export async function planDestroy(run: Run, scope: Scope, isAction: boolean = fa
   const destroys = changesToDestroy(found, dependantsOf(graph), evidence, {
     master: stores.length > 1 ? master : undefined,
     absent: new Set(all.absent),
-  }).map((change) => withProtection(run.specs, { ...change, leftovers: ofEarlier.get(change.name) }));
+  }).map((change) => withProtection(run, { ...change, leftovers: ofEarlier.get(change.name) }));
   const changes = [...tidying(leftovers), ...(await withDisks(run, destroys))];
   const plan = toPublicPlan([...changes, ...blockedNames(unmatched(lookedUp, scope))]);
   const names = [...leftovers.keys(), ...found.map(({ machine }) => machine.name)];

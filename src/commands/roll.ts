@@ -85,7 +85,7 @@ async function withReplacements(
   });
   const destroys = targets.map((target) => {
     const refusal = whyNotReplaced(target.spec, selection.master);
-    return withProtection(run.specs, { ...destroying(target, evidence), isReplaced: true, refusal });
+    return withProtection(run, { ...destroying(target, evidence), isReplaced: true, refusal });
   });
   const olds = new Map((await withDisks(run, destroys)).map((old) => [old.name, old]));
   const decide = (node: NodeChange): NodeChange => {

@@ -6,13 +6,16 @@ import type { VmSpec } from '../config/spec.ts';
 import { withDisks } from '../discover/disks.ts';
 import { gatherEvidence } from '../discover/evidence.ts';
 import { checkSpecs } from '../discover/existing-vms.ts';
-import { isProtected, PROTECTED } from '../discover/protection.ts';
+import { whyProtected } from '../discover/protection.ts';
 import type { Listing } from '../discover/providers.ts';
 import type { Selection } from '../discover/selection.ts';
 import { checkDirectories } from '../master/key-stores.ts';
+import type { NodeChange } from '../plan/apply.ts';
 import type { Destroy, Removal } from '../plan/changes.ts';
 import { changesOfUnmapped, unmappedVms, type Spared } from '../plan/destroy.ts';
+import type { ListedVm } from '../plan/listed-vms.ts';
 import type { KeyStore } from '../salt/keys/store.ts';
+import { few } from '../support/text.ts';
 import type { Run } from './run.ts';
 
 /** Reports what makes it unsafe to destroy by what this map leaves out. */
@@ -71,10 +74,40 @@ export async function planRemoval(
     own.map(({ target }) => target),
   );
   const victims: Destroy[] = [];
-  for (const change of own)
-    if (isProtected(run.specs, change.target)) spared.push({ ...change.target, reason: PROTECTED });
-    else victims.push(change);
+  for (const change of own) {
+    const reason = whyProtected(run, change.target);
+    if (reason === undefined) victims.push(change);
+    else spared.push({ ...change.target, reason });
+  }
   for (const { machine, reason } of run.isPreview ? [] : spared)
     run.progress.log('warning', `spared by ${flag}: ${reason}`, machine.name);
   return { victims: await withDisks(run, victims), spared };
+}
+
+/** The VMs that this map made and no longer names, on its own providers. A plan does not fail for want of them. */
+export async function findDropped(
+  run: Run,
+  nodes: readonly VmSpec[],
+  listing: Listing,
+  mapId: string,
+): Promise<ListedVm[]> {
+  const unlisted = new Set(
+    nodes.map(({ provider }) => provider).filter((provider) => !listing.listed.has(provider)),
+  );
+  const { vms, failures } = await run.providers.listVms(unlisted, { recordedOnly: true });
+  for (const [id, reason] of failures)
+    run.progress.log('warning', `cannot tell whether ${id} has VMs that have left the map: ${reason}`);
+  return unmappedVms(nodes, [...listing.vms, ...vms], run.providers.locatorOf, mapId);
+}
+
+/** A node that has moved here is still its old map's to prune. */
+export function warnOfOtherMaps({ progress }: Run, nodes: readonly NodeChange[], mapId: string): void {
+  const strays = nodes.filter(
+    ({ kind, existing }) => kind === 'keep' && (existing?.mark?.mapId ?? mapId) !== mapId,
+  );
+  if (strays.length > 0)
+    progress.log(
+      'warning',
+      `another map made ${few(strays.map(({ name }) => name))}, and its --prune takes the VMs that it no longer names; --update NAME moves a VM to this map`,
+    );
 }

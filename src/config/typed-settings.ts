@@ -59,6 +59,10 @@ export function typedSettings(
       diagnostics.error(place, `'${key}' cannot be set here; to use a profile, give -p`);
       return [];
     }
+    if (key === 'before_destroy') {
+      diagnostics.error(place, "'before_destroy' cannot be set here, since no later destroy would have it");
+      return [];
+    }
     const [first = '', ...inner] = key.split('.');
     return under(
       place,

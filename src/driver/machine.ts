@@ -32,6 +32,8 @@ export interface MarkDetails {
   readonly mapId?: string | undefined;
   /** Whether it may not be destroyed. Without this, the setting `protect` decides. */
   readonly protect?: boolean | undefined;
+  /** Where its `before_destroy` was set, so that a destroy which lacks that can tell. */
+  readonly hookIn?: 'profile' | 'node' | undefined;
   /** Digests of its mounts, and of the configuration and the grains that its minion was given, by setting. */
   readonly digests?: Readonly<Record<string, string>> | undefined;
 }

@@ -2,6 +2,7 @@
 import { runInlineScript } from '../deploy/inline-script.ts';
 import type { Task } from '../driver/machine.ts';
 import { hasOnlyJobs } from '../plan/changes.ts';
+import { isFirstJob } from '../plan/tasks.ts';
 import { syncFunction, wordsOf } from '../salt/jobs.ts';
 import { CloudError } from '../support/errors.ts';
 import { runJob } from './first-jobs.ts';
@@ -73,6 +74,13 @@ export const readAgain: Step<VmState> = {
       );
     }
   },
+};
+
+/** A cloud's own record of the VM, which is its result, shows the mark. The last tasks have changed that. */
+export const readAtLast: Step<VmState> = {
+  ...readAgain,
+  when: ({ isCloudVm, change, remaining }) =>
+    isCloudVm && remaining.length === 0 && change.tasks.some(isFirstJob),
 };
 
 /** It follows the minion's first answer, so that a reactor can send the minion a job. It is not said twice. */

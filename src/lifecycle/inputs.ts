@@ -93,6 +93,9 @@ function markOf(spec: VmSpec, master: VmSpec | undefined): Mark {
     ...(spec.overridden.some((name) => LASTING_SETTINGS.has(name)) && { hasOwnSettings: true }),
     // A node's False must hold against its profile's True, also for a command that is not given the map.
     ...((settings.protect || spec.overridden.includes('protect')) && { protect: settings.protect }),
+    ...(settings.before_destroy.length > 0 && {
+      hookIn: spec.overridden.includes('before_destroy') ? 'node' : 'profile',
+    }),
     unfinished: tasks.length > 0,
     ...(tasks.length > 0 && { remaining: tasks }),
   };

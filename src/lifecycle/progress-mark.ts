@@ -83,9 +83,10 @@ export async function markBootstrap(vm: VmState): Promise<void> {
   const mark: Mark = {
     ...job.request.mark,
     map: job.request.mark.map ?? earlier?.map,
-    // Only an update changes these two.
+    // Only an update changes these three.
     mapId: change.existing ? earlier?.mapId : job.request.mark.mapId,
     protect: earlier?.protect ?? job.request.mark.protect,
+    hookIn: earlier?.hookIn ?? job.request.mark.hookIn,
     keys: keysToMark(vm),
     hostKey: vm.connection.hostKey,
     digests: keys.minion ? { ...digestsOf(payload.minion, keys.minion.publicKey), ...mounts } : mounts,
@@ -109,7 +110,7 @@ export async function markUpdate(vm: VmState): Promise<void> {
   if (!fresh) throw new CloudError('the cloud no longer shows it');
   if (!isDeepStrictEqual(progressOf(fresh.mark), progressOf(change.existing?.mark)))
     throw new VmKept('another run is working on it', { advice: AFTER_OTHER_RUN });
-  const { profile, minionId, site, master, hasOwnSettings, protect, map, mapId } = job.request.mark;
+  const { profile, minionId, site, master, hasOwnSettings, protect, hookIn, map, mapId } = job.request.mark;
   const unfinished = change.existing?.power !== 'stopped' || isUpdating(fresh.mark);
   vm.machine = fresh;
   await store(vm, {
@@ -117,6 +118,7 @@ export async function markUpdate(vm: VmState): Promise<void> {
     profile,
     hasOwnSettings: hasOwnSettings ?? fresh.mark?.hasOwnSettings,
     protect,
+    hookIn,
     ...(change.update?.joinsMap && mapId !== undefined && { map, mapId }),
     unfinished,
     remaining: unfinished ? vm.remaining : undefined,

@@ -18,6 +18,7 @@ import {
   markAsDone,
   noteMounts,
   readAgain,
+  readAtLast,
   readMark,
   startAction,
   sync,
@@ -121,6 +122,7 @@ export const BUILD: Step<VmState>[] = [
   ...task('start_action', [startAction]),
   ...task('after_create', [afterCreate]),
   ...task('update', []),
+  readAtLast,
 ];
 
 /** An existing host with `deploy: False`. */

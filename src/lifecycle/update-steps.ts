@@ -39,26 +39,29 @@ export const lookForMinion: Step<VmState> = {
   },
 };
 
+async function writeFiles(
+  { os, payload, saltBefore: salt, masterKey, context }: VmState,
+  accepted: string,
+): Promise<void> {
+  if (salt.minionKey !== undefined && keyFingerprint(salt.minionKey) !== keyFingerprint(accepted))
+    throw new CloudError(
+      'the host has another key than the one that the master accepted, so it is left as it is',
+    );
+  const { files, unexplained } = updatedFiles(await os.readMinionFiles(), payload.minion);
+  if (unexplained.length > 0)
+    context.log('warning', `nothing records who wrote these, so they stay on the host: ${few(unexplained)}`);
+  await os.reconfigure(files, await remembersOtherMaster(os, salt, payload.minion, masterKey));
+}
+
 /** It keeps the key, and whatever somebody else has put in the minion's files. */
 export const configureMinion: Step<VmState> = {
   ...CONFIGURE,
   async run(vm) {
-    const { spec, os, payload, saltBefore: salt } = vm;
+    const { spec, saltBefore: salt } = vm;
     const accepted = await vm.job.keys.publicKeyOf(spec);
     if (accepted === undefined) throw new CloudError(`no key of '${spec.minion.id}' is accepted`);
-    if (!salt.hasMinionConfig && !salt.hasMinionProgram)
-      throw new CloudError('the host has no minion to configure; -a bootstrap installs one');
-    if (salt.minionKey !== undefined && keyFingerprint(salt.minionKey) !== keyFingerprint(accepted))
-      throw new CloudError(
-        'the host has another key than the one that the master accepted, so it is left as it is',
-      );
-    const { files, unexplained } = updatedFiles(await os.readMinionFiles(), payload.minion);
-    if (unexplained.length > 0)
-      vm.context.log(
-        'warning',
-        `nothing records who wrote these, so they stay on the host: ${few(unexplained)}`,
-      );
-    await os.reconfigure(files, await remembersOtherMaster(os, salt, payload.minion, vm.masterKey));
-    await markDigests(vm, digestsOf(payload.minion, accepted));
+    if (salt.hasMinionConfig || salt.hasMinionProgram) await writeFiles(vm, accepted);
+    else vm.context.log('warning', 'its deploy script has left no minion, so there are no files to write');
+    await markDigests(vm, digestsOf(vm.payload.minion, accepted));
   },
 };

@@ -129,7 +129,7 @@ export function planText(plan: Plan, color: boolean): string {
       plan.spared?.map(({ name, reason }) => `${name}: ${reason}`),
     ),
     ...section(
-      'No longer in the map that made them; --prune destroys them:',
+      'No longer in the map that made them, and left for --prune:',
       plan.dropped?.map(({ name }) => name),
     ),
   ];

@@ -16,7 +16,10 @@ function nextSteps({ plan, failed, waiting }: Tally): string[] {
       `Run the same command again to finish ${few(unfinished, 3)}.`,
       `Or give a name to -a adopt if you have mended that VM by hand${orDestroy}.`,
     ];
-  return waiting.size > 0 ? ['Run the same command again to do the rest.'] : [];
+  if (waiting.size === 0) return [];
+  return [
+    `${failed.size > 0 && plan.totals.blocked > 0 ? 'Mend that, and run the' : 'Run the same'} command again to do the rest.`,
+  ];
 }
 
 function successLines({ done }: Tally): string[] {

@@ -40,7 +40,7 @@ export interface Facts extends KeyFacts {
 type Holders = ReadonlyMap<string | undefined, string>;
 
 const DESTROY_HAS_BEGUN =
-  'a destroy of it has begun; -d finishes that, and -a adopt keeps the VM. If --replace began it, run that again, which keeps its data disks';
+  'a destroy of it has begun; --replace finishes that and keeps its data disks for a new VM, -d finishes it as its settings say, and -a adopt keeps the VM';
 const UPDATE_HAS_BEGUN =
   'an update of it has begun; applying its map finishes that, and -a adopt keeps the VM as it is';
 

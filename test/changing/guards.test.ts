@@ -1,6 +1,7 @@
 // protect, --prune, the hooks and key=value, on a cloud in memory.
 import { existsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { failing } from '../support/memory-cloud.ts';
 import { fleet, rollOf } from './fleet.ts';
 
 describe('protect', () => {
@@ -60,10 +61,21 @@ describe('--prune', () => {
     expect((await run('--plan')).json.dropped).toEqual([
       { name: 'web2', provider: 'sky', driver: 'memory', id: 'id-2' },
     ]);
-    expect((await run('--plan --out nested')).stdout).toContain('--prune destroys them:\n  web2\n');
+    expect((await run('--plan --out nested')).stdout).toContain('left for --prune:\n  web2\n');
     expect([(await run()).code, cloud.names]).toEqual([0, expect.arrayContaining(['web2'])]);
     expect((await site.call(['-m', site.path('other/../site.map'), '--prune', '-y'])).code).toBe(0);
     expect(cloud.names).toEqual(['loose', 'stranger', 'theirs', 'web1']);
+  });
+
+  test('a plan that cannot list the other VMs says so, and does not fail', async () => {
+    const { cloud, run } = await fleet(['web1']);
+    cloud.on.list = failing('forbidden');
+    const { code, stderr } = await run('--plan');
+    expect([code, stderr]).toEqual([
+      0,
+      expect.stringContaining('cannot tell whether sky:memory has VMs that have left'),
+    ]);
+    expect((await run('--prune')).code).toBe(1);
   });
 
   test('reaches a provider that the map has left', async () => {
@@ -80,6 +92,7 @@ describe('--prune', () => {
 
   test('follows a map that moves if it has --map-id, and a node that is updated by name', async () => {
     const { cloud, site, run } = await fleet(['web1', 'web2', 'web3']);
+    expect((await run('--plan --map-id site')).stderr).toContain('another map made web1, web2, web3');
     await run('--update web1 web2 --map-id site');
     site.write({ 'elsewhere.map': { vm: ['web1'] } });
     await site.call('-m elsewhere.map --prune -y');
@@ -133,6 +146,20 @@ describe('the hooks', () => {
     ]);
   });
 
+  test('a VM is spared if its before_destroy went with its node or its profile', async () => {
+    const { cloud, site, run } = await fleet([{ own: { before_destroy: 'true' } }, 'web1'], hooks);
+    const plain = { provider: 'sky', image: 'debian', disk: 10, deploy: false };
+    site.write({ 'cloud.profiles': { renamed: plain }, 'site.map': { renamed: ['web2'] } });
+    const { code, stderr } = await run('--prune');
+    expect([code, cloud.names]).toEqual([0, ['own', 'web1', 'web2']]);
+    expect(stderr).toMatch(
+      /own: spared by --prune: its before_destroy was set in its node.*web1: spared by --prune: .* profile 'vm' is gone/s,
+    );
+    expect((await site.call('-d own web1 -y')).code).toBe(1);
+    await site.call('-a unprotect own web1 -y');
+    expect([(await run('--prune')).code, cloud.names]).toEqual([0, ['web2']]);
+  });
+
   test.each(['', '-P'])(
     'a failed after_create is done again by the next run %s, and costs no VM',
     async (flag) => {
@@ -181,6 +208,7 @@ describe('key=value after -p', () => {
   test.each([
     ['sise=large', "--profile: 'sise' is no setting of this profile's VMs; did you mean 'size'?"],
     ['disk=many', "--profile: 'disk' must be"],
+    ['before_destroy=true', "'before_destroy' cannot be set here"],
     ['provider=other', "--profile: 'provider' cannot be set here"],
   ])('%s creates nothing', async (pair, message) => {
     const { cloud, site } = await fleet(['web1']);

@@ -219,7 +219,7 @@ export class Harness {
       alias: 'test',
       aliases: ['test'],
       driverName: this.driver.name,
-      profiles: [],
+      profiles: ['small'],
       profileSettings: async () => [],
       isThisSite: async (site) => site === undefined,
       cwd: directory,

@@ -97,6 +97,7 @@ const BASIC_CASES: Cases = {
       map: 'site.map',
       mapId: 'm1',
       protect: true,
+      hookIn: 'node' as const,
       digests: { minion: 'd1', grains: 'd2' },
     };
     const remaining = ['minion', 'start_action'] as const;
@@ -104,8 +105,8 @@ const BASIC_CASES: Cases = {
     const marked = await cloud.mark(await run.make('web1'), mark, context);
     assertMark(await run.markOf('web1'), mark);
     await cloud.finish(marked, 'f1', context);
-    const { hostKey, map, mapId, protect, digests } = (await run.markOf('web1')) ?? {};
-    return assert.deepEqual({ hostKey, map, mapId, protect, digests }, lasting);
+    const { hostKey, map, mapId, protect, hookIn, digests } = (await run.markOf('web1')) ?? {};
+    return assert.deepEqual({ hostKey, map, mapId, protect, hookIn, digests }, lasting);
   },
 
   'sound settings meet no obstacle, asking makes nothing, and a new machine has not drifted': async (run) => {

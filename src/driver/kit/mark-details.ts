@@ -16,6 +16,8 @@ const tasks = z.array(
   ]),
 );
 
+const hookIn = z.enum(['profile', 'node']);
+
 /** For a driver that stores JSON. Given a whole mark, it picks out the details. */
 export const markDetails: z.ZodType<MarkDetails> = z.object({
   remaining: tasks.optional(),
@@ -25,6 +27,7 @@ export const markDetails: z.ZodType<MarkDetails> = z.object({
   map: z.string().optional(),
   mapId: z.string().optional(),
   protect: z.boolean().optional(),
+  hookIn: hookIn.optional(),
   digests: z.record(z.string(), z.string()).optional(),
 });
 
@@ -36,6 +39,7 @@ export const DETAIL_TAGS = {
   undeployed: 'cloudctl-undeployed',
   hostKey: 'cloudctl-host-key',
   digests: 'cloudctl-digests',
+  hookIn: 'cloudctl-hook-in',
   mapId: 'cloudctl-map-id',
   map: 'cloudctl-map',
 } as const;
@@ -49,6 +53,7 @@ export function detailsToTags(details: MarkDetails): Record<string, string> {
     [DETAIL_TAGS.hostKey]: details.hostKey ?? '',
     [DETAIL_TAGS.digests]: digests.join(' '),
     [DETAIL_TAGS.map]: details.map ?? '',
+    [DETAIL_TAGS.hookIn]: details.hookIn ?? '',
     [DETAIL_TAGS.mapId]: details.mapId ?? '',
     [DETAIL_TAGS.protect]: String(details.protect ?? ''),
   };
@@ -66,6 +71,7 @@ export function detailsFromTags(textOf: (name: string) => string | undefined): M
     hostKey: textOf(DETAIL_TAGS.hostKey) || undefined,
     digests: digests ? Object.fromEntries(digests.map((entry) => entry.split('='))) : undefined,
     map: textOf(DETAIL_TAGS.map) || undefined,
+    hookIn: hookIn.safeParse(textOf(DETAIL_TAGS.hookIn)).data,
     mapId: textOf(DETAIL_TAGS.mapId) || undefined,
     protect: protect ? protect !== 'false' : undefined,
   };

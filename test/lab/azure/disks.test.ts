@@ -66,7 +66,7 @@ test('an attached disk must have the size and type of its volume, and drifts fro
   const { json } = await bench.site.write({ 'site.map': { vm: other } }).call('-m site.map --plan');
   expect(json.steps[0].drift.map(({ text }) => text)).toEqual([
     'old in volumes has size 8 GB, not 64 GB',
-    'old in volumes has type Standard_LRS, not Premium_LRS',
+    'old in volumes has type Standard_LRS, not Premium_LRS, and a disk keeps its type',
   ]);
 });
 

@@ -234,6 +234,14 @@ describe('a disk that is attached again is not deleted', () => {
   });
 });
 
+test("a data disk stays if its VM's profile is gone, since that may have overruled cleanup_data_disks", async () => {
+  const { site, succeed, live } = await withNode({ volumes: [{}] });
+  await succeed(CREATE);
+  site.write({ cloud: CLEAN_UP, 'cloud.profiles': {} });
+  await succeed('-d a -y');
+  expect(live()).toEqual(['a-datadisk0']);
+});
+
 test('a disk that came back is in the plan, in drift and under cleanup_data_disks like any other', async () => {
   const { succeed, setNode, call, live } = await withNode({ volumes: [{}] });
   await succeed(CREATE, DESTROY, CREATE);
@@ -241,7 +249,7 @@ test('a disk that came back is in the plan, in drift and under cleanup_data_disk
   expect((await planned('-d -m site.map')).disks.kept).toEqual(['a-datadisk0']);
   setNode({ cleanup_data_disks: true });
   expect((await planned('-m site.map')).drift.map(({ text }) => text)).toEqual([
-    'the VM still has a-datadisk0, which is no longer in volumes',
+    'the VM still has a-datadisk0, which is no longer in volumes, and a disk is never removed',
   ]);
   expect((await planned('-d -m site.map')).disks).toEqual({
     destroyed: [expect.stringMatching(/^a_OsDisk/), 'a-datadisk0'],

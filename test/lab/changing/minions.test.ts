@@ -53,6 +53,13 @@ test.each([
   },
 );
 
+test('an update of a host whose script left no minion says so, and ends', async () => {
+  const { edit, apply, plan } = await deployed({ script: 'None' });
+  edit({ grains: { role: 'db' } });
+  const { code, stderr } = await apply(' --update');
+  expect([code, stderr, (await plan()).code]).toEqual([0, expect.stringContaining('no files to write'), 0]);
+});
+
 test('an update that silences the minion is put right without a bootstrap', async () => {
   const { host, edit, apply } = await deployed({ minion_start_timeout: 0.5 });
   const key = host.key();
