@@ -20,7 +20,6 @@ const withoutTemplate = {
 describeDriver(withoutTemplate, async () => {
   const way = await relay(lab, { obeys: true });
   return {
-    provider: { profiles: ['small'] },
     providerSettings: { url: way.url },
     vmSettings: { image: 'blank.qcow2', memory: '32', volumes: [{ size: '1' }], cleanup_data_disks: true },
     driftedSettings: {

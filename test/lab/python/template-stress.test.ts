@@ -6,6 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { SALT } from '../../../src/template/library/library.ts';
 import { cloudSite } from '../../support/cloud-site.ts';
 import { VARIABLES } from '../../support/expression-maker.ts';
+import { sized } from '../size.ts';
 import { fuzzing } from '../../support/fuzz.ts';
 import { mutantsOf } from '../../support/mutants.ts';
 import { ROOT, Site } from '../../support/site.ts';
@@ -43,11 +44,11 @@ describe('limits', () => {
     ["{{ [1] | json_query('[@, @][] | ' * 40 ~ '@') }}", STEPS],
     ["{{ 'a' | check_whitelist_blacklist('[' * 9999999) }}", 'such a [...] in a pattern'],
     ["{{ ('a' * 60) | check_whitelist_blacklist('(a+)+b') }}", TIME],
-    ...['python', 'json_encode_list', 'json_query("[][][]" * 30)'].map((filter) => [
+    ...[...sized(['python', 'json_encode_list'], []), 'json_query("[][][]" * 30)'].map((filter) => [
       `${doubling('[]', '[ns.a, ns.a]')}{{ ns.a | ${filter} }}`,
       /limit of/,
     ]),
-    [`${doubling('{}', "{'a': ns.a, 'b': ns.a}")}{{ {'r': ns.a} | xml }}`, /limit of/],
+    ...sized([[`${doubling('{}', "{'a': ns.a, 'b': ns.a}")}{{ {'r': ns.a} | xml }}`, /limit of/]], []),
     [
       Array.from(
         { length: 40 },

@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import ssh2 from 'ssh2';
 import { describe, expect, test } from 'vitest';
-import { azure, WINDOWS, withoutPacing } from './bench.ts';
+import { azure, WINDOWS, withoutPacing } from '../../azure/bench.ts';
 
 withoutPacing();
 
