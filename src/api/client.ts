@@ -110,7 +110,7 @@ export class Client {
   act(action: string, targets: Targets, args: Arguments = {}): Promise<Result> {
     if (action === 'bootstrap' && Object.keys(args).length === 0) return this.change({ bootstrap: targets });
     return this.resultOf('keys', async (run) =>
-      (await import('../commands/actions.ts')).act(run, action, args, scopeOf(targets)),
+      (await import('../commands/actions/actions.ts')).act(run, action, args, scopeOf(targets)),
     );
   }
 
@@ -131,7 +131,7 @@ export class Client {
     const look = async (run: Run): Promise<Result> => {
       const { map, names = [] } = checkedStatus(request);
       return new Result(
-        presentable(run, await (await import('../commands/status.ts')).status(run, { map, names })),
+        presentable(run, await (await import('../commands/status/status.ts')).status(run, { map, names })),
       );
     };
     return this.run('keys', look, true);

@@ -1,6 +1,14 @@
 // A VM's life, step by step, the same for every driver. These lists give the order.
 import type { Task } from '../driver/machine.ts';
-import { createVm, describeHost, lock, logIn, resumeCreate, testLogin, waitForIp } from './create-steps.ts';
+import {
+  createVm,
+  describeHost,
+  lock,
+  logIn,
+  resumeCreate,
+  testLogin,
+  waitForIp,
+} from './steps/create-steps.ts';
 import {
   announceDestroy,
   beforeDestroy,
@@ -10,7 +18,7 @@ import {
   forgetVm,
   markDestroying,
   removeKey,
-} from './destroy-steps.ts';
+} from './steps/destroy-steps.ts';
 import {
   afterCreate,
   clearMark,
@@ -25,8 +33,8 @@ import {
   tellMaster,
   waitBeforeJobs,
   waitForMinion,
-} from './finish-steps.ts';
-import { mount } from './mount-steps.ts';
+} from './steps/finish-steps.ts';
+import { mount } from './steps/mount-steps.ts';
 import { destroyOld } from './run-destroy.ts';
 import type { Step } from './run-steps.ts';
 import {
@@ -44,9 +52,9 @@ import {
   startKeys,
   upload,
   writeMark,
-} from './script-steps.ts';
+} from './steps/script-steps.ts';
 import type { DestroyState, VmState } from './state.ts';
-import { beginUpdate, configureMinion, lookForMinion, updateVm } from './update-steps.ts';
+import { beginUpdate, configureMinion, lookForMinion, updateVm } from './steps/update-steps.ts';
 
 /** These steps run only if the task is due. */
 function during(name: Task, steps: readonly Step<VmState>[]): Step<VmState>[] {

@@ -1,16 +1,16 @@
 import pLimit from 'p-limit';
-import type { VmSpec } from '../config/spec.ts';
-import type { GuestOs } from '../deploy/guest-os.ts';
-import { settingsIn } from '../deploy/host-settings.ts';
-import { Linux } from '../deploy/linux/linux.ts';
-import { loginTo } from '../lifecycle/existing-login.ts';
-import { Masters } from '../master/masters.ts';
-import type { AcceptedKey } from '../plan/ownership.ts';
-import type { Target } from '../plan/targets.ts';
-import { minionConfig } from '../salt/minion-config.ts';
-import { setupOf } from '../salt/minion-setup.ts';
-import { keyFingerprint } from '../support/fingerprint.ts';
-import type { Run } from './run.ts';
+import type { VmSpec } from '../../config/spec.ts';
+import type { GuestOs } from '../../deploy/guest-os.ts';
+import { settingsIn } from '../../deploy/host-settings.ts';
+import { Linux } from '../../deploy/linux/linux.ts';
+import { loginTo } from '../../lifecycle/existing-login.ts';
+import { Masters } from '../../master/masters.ts';
+import type { AcceptedKey } from '../../plan/ownership.ts';
+import type { Target } from '../../plan/targets.ts';
+import { minionConfig } from '../../salt/minion-config.ts';
+import { setupOf } from '../../salt/minion-setup.ts';
+import { keyFingerprint } from '../../support/fingerprint.ts';
+import type { Run } from '../run.ts';
 
 const SIGN_IN_SECONDS = 60;
 

@@ -1,15 +1,15 @@
 // `before_destroy` and `after_create`: the user's commands, on this machine.
-import type { VmSpec } from '../config/spec.ts';
-import { CommandOutput } from '../connect/command-output.ts';
-import { withLastLines } from '../connect/lines.ts';
-import { describeCommand } from '../deploy/guest-os.ts';
-import { knownEndpoint } from '../discover/existing-vms.ts';
-import { ipsOf } from '../driver/addresses.ts';
-import type { Target } from '../plan/targets.ts';
-import { CloudError } from '../support/errors.ts';
-import { runProgram } from '../support/program.ts';
-import { quote } from '../support/shell.ts';
-import type { Services } from './services.ts';
+import type { VmSpec } from '../../config/spec.ts';
+import { CommandOutput } from '../../connect/command-output.ts';
+import { withLastLines } from '../../connect/lines.ts';
+import { describeCommand } from '../../deploy/guest-os.ts';
+import { knownEndpoint } from '../../discover/existing-vms.ts';
+import { ipsOf } from '../../driver/addresses.ts';
+import type { Target } from '../../plan/targets.ts';
+import { CloudError } from '../../support/errors.ts';
+import { runProgram } from '../../support/program.ts';
+import { quote } from '../../support/shell.ts';
+import type { Services } from '../services.ts';
 
 function variablesOf(target: Target, spec: VmSpec): Record<string, string> {
   const { provider, machine } = target;

@@ -1,12 +1,12 @@
-import type { VmSpec } from '../config/spec.ts';
-import type { Context } from '../driver/contract.ts';
-import type { Data } from '../support/data.ts';
-import { instanceOf } from '../plan/listed-vms.ts';
-import { awaitsScript } from '../plan/tasks.ts';
-import type { Target } from '../plan/targets.ts';
-import type { KeyStore } from '../salt/keys/store.ts';
-import { isId } from '../discover/evidence.ts';
-import type { Run } from './run.ts';
+import type { VmSpec } from '../../config/spec.ts';
+import type { Context } from '../../driver/contract.ts';
+import type { Data } from '../../support/data.ts';
+import { instanceOf } from '../../plan/listed-vms.ts';
+import { awaitsScript } from '../../plan/tasks.ts';
+import type { Target } from '../../plan/targets.ts';
+import type { KeyStore } from '../../salt/keys/store.ts';
+import { isId } from '../../discover/evidence.ts';
+import type { Run } from '../run.ts';
 
 /** `-a adopt`: takes a VM as it is, so that no later run bootstraps it, or waits for its destroy. Its key may be in any of `stores`. */
 export async function adopt(

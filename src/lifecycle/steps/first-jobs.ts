@@ -1,9 +1,9 @@
 // `sync_after_install` and `start_action`
-import { callOnHost, type JobResult } from '../salt/jobs.ts';
-import type { Data } from '../support/data.ts';
-import { CloudError } from '../support/errors.ts';
-import { acrossReboots } from './host-login.ts';
-import type { VmState } from './state.ts';
+import { callOnHost, type JobResult } from '../../salt/jobs.ts';
+import type { Data } from '../../support/data.ts';
+import { CloudError } from '../../support/errors.ts';
+import { acrossReboots } from '../host-login.ts';
+import type { VmState } from '../state.ts';
 
 /** Runs a job through the master if that is at hand, and otherwise on the host. `onReturn` is told even of a job that fails. */
 export async function runJob(

@@ -1,16 +1,16 @@
-// The steps of the tasks that follow the script, and those that keep track of what is done. steps.ts gives their order.
-import { runInlineScript } from '../deploy/inline-script.ts';
-import type { Task } from '../driver/machine.ts';
-import { hasOnlyJobs } from '../plan/changes.ts';
-import { isFirstJob } from '../plan/tasks.ts';
-import { syncFunction, wordsOf } from '../salt/jobs.ts';
-import { CloudError } from '../support/errors.ts';
+// The steps of the tasks that follow the script, and those that keep track of what is done. ../steps.ts gives their order.
+import { runInlineScript } from '../../deploy/inline-script.ts';
+import type { Task } from '../../driver/machine.ts';
+import { hasOnlyJobs } from '../../plan/changes.ts';
+import { isFirstJob } from '../../plan/tasks.ts';
+import { syncFunction, wordsOf } from '../../salt/jobs.ts';
+import { CloudError } from '../../support/errors.ts';
 import { runJob } from './first-jobs.ts';
 import { runHook } from './hooks.ts';
 import { awaitMinion } from './minion-check.ts';
-import { catchUp, markDone, markMounted } from './progress-mark.ts';
-import type { Step } from './run-steps.ts';
-import type { VmState } from './state.ts';
+import { catchUp, markDone, markMounted } from '../progress-mark.ts';
+import type { Step } from '../run-steps.ts';
+import type { VmState } from '../state.ts';
 
 const FINISH = { event: 'finish', label: 'updating its mark', quiet: true } as const;
 

@@ -1,8 +1,8 @@
-// The step that mounts a VM's data disks. steps.ts gives its place.
-import { mountDisks } from '../deploy/mount-disks.ts';
-import { acrossReboots } from './host-login.ts';
-import type { Step } from './run-steps.ts';
-import type { VmState } from './state.ts';
+// The step that mounts a VM's data disks. ../steps.ts gives its place.
+import { mountDisks } from '../../deploy/mount-disks.ts';
+import { acrossReboots } from '../host-login.ts';
+import type { Step } from '../run-steps.ts';
+import type { VmState } from '../state.ts';
 
 /** It waits for cloud-init, which may be formatting or mounting disks too. */
 export const mount: Step<VmState> = {

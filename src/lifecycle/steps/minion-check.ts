@@ -1,16 +1,16 @@
 // The checks of a host's minion: that it is no other master's before the script, and that it works afterwards.
-import { withDomain } from '../config/identity.ts';
-import { withLastLines } from '../connect/lines.ts';
-import type { SaltOnHost } from '../deploy/guest-os.ts';
-import { VmKept } from '../driver/kit/keeping.ts';
-import type { MasterJobs } from '../master/master-jobs.ts';
-import { describeMaster, setupOf } from '../salt/minion-setup.ts';
-import { CloudError } from '../support/errors.ts';
-import { keyFingerprint } from '../support/fingerprint.ts';
-import { CannotRun } from '../support/program.ts';
-import { now, sleep, within } from '../support/time.ts';
-import { acrossReboots, connect } from './host-login.ts';
-import type { VmState } from './state.ts';
+import { withDomain } from '../../config/identity.ts';
+import { withLastLines } from '../../connect/lines.ts';
+import type { SaltOnHost } from '../../deploy/guest-os.ts';
+import { VmKept } from '../../driver/kit/keeping.ts';
+import type { MasterJobs } from '../../master/master-jobs.ts';
+import { describeMaster, setupOf } from '../../salt/minion-setup.ts';
+import { CloudError } from '../../support/errors.ts';
+import { keyFingerprint } from '../../support/fingerprint.ts';
+import { CannotRun } from '../../support/program.ts';
+import { now, sleep, within } from '../../support/time.ts';
+import { acrossReboots, connect } from '../host-login.ts';
+import type { VmState } from '../state.ts';
 
 const PAUSE_SECONDS = 2;
 /** The first sign-in from the host may take this long, and each further one as much longer. */

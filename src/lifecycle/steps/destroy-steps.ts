@@ -1,12 +1,12 @@
-// The steps of a destroy. steps.ts gives their order.
-import { PROTECTED } from '../discover/protection.ts';
-import type { AnyCloud } from '../discover/providers.ts';
-import type { Context } from '../driver/contract.ts';
-import { instanceOf } from '../plan/listed-vms.ts';
-import { CloudError } from '../support/errors.ts';
+// The steps of a destroy. ../steps.ts gives their order.
+import { PROTECTED } from '../../discover/protection.ts';
+import type { AnyCloud } from '../../discover/providers.ts';
+import type { Context } from '../../driver/contract.ts';
+import { instanceOf } from '../../plan/listed-vms.ts';
+import { CloudError } from '../../support/errors.ts';
 import { runHook } from './hooks.ts';
-import type { Step } from './run-steps.ts';
-import type { DestroyState } from './state.ts';
+import type { Step } from '../run-steps.ts';
+import type { DestroyState } from '../state.ts';
 
 const DESTROYING = { event: 'destroy', label: 'destroy' } as const;
 

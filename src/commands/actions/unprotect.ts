@@ -1,9 +1,9 @@
-import { whyProtected } from '../discover/protection.ts';
-import type { Context } from '../driver/contract.ts';
-import type { Target } from '../plan/targets.ts';
-import type { Data } from '../support/data.ts';
-import { CloudError } from '../support/errors.ts';
-import type { Run } from './run.ts';
+import { whyProtected } from '../../discover/protection.ts';
+import type { Context } from '../../driver/contract.ts';
+import type { Target } from '../../plan/targets.ts';
+import type { Data } from '../../support/data.ts';
+import { CloudError } from '../../support/errors.ts';
+import type { Run } from '../run.ts';
 
 /** `-a unprotect`. The mark then overrules the setting, until an update applies that again. */
 export async function unprotect(run: Run, target: Target, { log }: Context): Promise<Data> {

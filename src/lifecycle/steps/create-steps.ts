@@ -1,13 +1,13 @@
-// The steps that make a VM, and lead up to a login on it. steps.ts gives their order.
-import { waitForAddress } from '../discover/address.ts';
-import { AlreadyBegun } from '../driver/kit/already-begun.ts';
-import type { Machine } from '../driver/machine.ts';
-import { restarts } from '../plan/roll.ts';
-import { awaitsScript, tasksLeft } from '../plan/tasks.ts';
-import { CloudError } from '../support/errors.ts';
-import { connect, lockHost } from './host-login.ts';
-import type { Step } from './run-steps.ts';
-import type { VmState } from './state.ts';
+// The steps that make a VM, and lead up to a login on it. ../steps.ts gives their order.
+import { waitForAddress } from '../../discover/address.ts';
+import { AlreadyBegun } from '../../driver/kit/already-begun.ts';
+import type { Machine } from '../../driver/machine.ts';
+import { restarts } from '../../plan/roll.ts';
+import { awaitsScript, tasksLeft } from '../../plan/tasks.ts';
+import { CloudError } from '../../support/errors.ts';
+import { connect, lockHost } from '../host-login.ts';
+import type { Step } from '../run-steps.ts';
+import type { VmState } from '../state.ts';
 
 const CREATE = { event: 'create', label: 'create' } as const;
 const LOGIN = { event: 'login', label: 'login' } as const;

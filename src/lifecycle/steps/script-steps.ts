@@ -1,20 +1,20 @@
-// The steps of the deploy script, from the making of its keys to the check of what it has installed. steps.ts gives their order.
-import { withLastLines } from '../connect/lines.ts';
-import { remembersOtherMaster, requireSameSettings } from '../deploy/host-settings.ts';
-import type { LocalKeys } from '../deploy/payload.ts';
-import { canInstall, leavesVersionOpen } from '../deploy/salt-bootstrap/release.ts';
-import { localKeysFor } from '../master/minion-keys.ts';
-import { hasMaster, isOfGuest } from '../plan/tasks.ts';
-import { bitsFor, publicHalf } from '../salt/key-pair.ts';
-import { withMaster } from '../salt/minion-config.ts';
-import { CloudError } from '../support/errors.ts';
-import { abortable } from '../support/time.ts';
-import { deployArguments } from './deploy-report.ts';
-import { acrossReboots } from './host-login.ts';
+// The steps of the deploy script, from the making of its keys to the check of what it has installed. ../steps.ts gives their order.
+import { withLastLines } from '../../connect/lines.ts';
+import { remembersOtherMaster, requireSameSettings } from '../../deploy/host-settings.ts';
+import type { LocalKeys } from '../../deploy/payload.ts';
+import { canInstall, leavesVersionOpen } from '../../deploy/salt-bootstrap/release.ts';
+import { localKeysFor } from '../../master/minion-keys.ts';
+import { hasMaster, isOfGuest } from '../../plan/tasks.ts';
+import { bitsFor, publicHalf } from '../../salt/key-pair.ts';
+import { withMaster } from '../../salt/minion-config.ts';
+import { CloudError } from '../../support/errors.ts';
+import { abortable } from '../../support/time.ts';
+import { deployArguments } from '../deploy-report.ts';
+import { acrossReboots } from '../host-login.ts';
 import { requireIdentity, requireNoOtherMinion } from './minion-check.ts';
-import { markBootstrap } from './progress-mark.ts';
-import type { Step } from './run-steps.ts';
-import type { VmState } from './state.ts';
+import { markBootstrap } from '../progress-mark.ts';
+import type { Step } from '../run-steps.ts';
+import type { VmState } from '../state.ts';
 
 const CREATE = { event: 'create', label: 'create' } as const;
 const UPLOAD = { event: 'upload', label: 'upload' } as const;

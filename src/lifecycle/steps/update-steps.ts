@@ -1,15 +1,15 @@
-// The steps that only an update has. steps.ts gives their order.
-import { remembersOtherMaster } from '../deploy/host-settings.ts';
-import { isUpdating } from '../plan/tasks.ts';
-import { digestsOf } from '../salt/minion-digests.ts';
-import { updatedFiles } from '../deploy/minion-files.ts';
-import { CloudError } from '../support/errors.ts';
-import { keyFingerprint } from '../support/fingerprint.ts';
-import { few } from '../support/text.ts';
-import { acrossReboots } from './host-login.ts';
-import { markDigests, markUpdate } from './progress-mark.ts';
-import type { Step } from './run-steps.ts';
-import type { VmState } from './state.ts';
+// The steps that only an update has. ../steps.ts gives their order.
+import { remembersOtherMaster } from '../../deploy/host-settings.ts';
+import { isUpdating } from '../../plan/tasks.ts';
+import { digestsOf } from '../../salt/minion-digests.ts';
+import { updatedFiles } from '../../deploy/minion-files.ts';
+import { CloudError } from '../../support/errors.ts';
+import { keyFingerprint } from '../../support/fingerprint.ts';
+import { few } from '../../support/text.ts';
+import { acrossReboots } from '../host-login.ts';
+import { markDigests, markUpdate } from '../progress-mark.ts';
+import type { Step } from '../run-steps.ts';
+import type { VmState } from '../state.ts';
 
 const UPDATE = { event: 'update', label: 'update' } as const;
 const CONFIGURE = { event: 'configure', label: 'configuring its minion' } as const;

@@ -1,20 +1,20 @@
-import type { ProviderSpec, VmSpec } from '../config/spec.ts';
-import { didYouMean } from '../config/suggest.ts';
-import type { Action, Arguments } from '../driver/contract.ts';
-import type { Machine } from '../driver/machine.ts';
-import type { Target } from '../plan/targets.ts';
-import type { KeyStore } from '../salt/keys/store.ts';
+import type { ProviderSpec, VmSpec } from '../../config/spec.ts';
+import { didYouMean } from '../../config/suggest.ts';
+import type { Action, Arguments } from '../../driver/contract.ts';
+import type { Machine } from '../../driver/machine.ts';
+import type { Target } from '../../plan/targets.ts';
+import type { KeyStore } from '../../salt/keys/store.ts';
 import { adopt, notedAmong } from './adopt.ts';
-import { checkArguments, entryOf } from './arguments.ts';
-import { planDestroy } from './destroy.ts';
-import { specOf } from '../discover/existing-vms.ts';
-import { DriverLogins } from '../lifecycle/driver-logins.ts';
-import { applyPlan } from './prepared-plan.ts';
-import { keyStoresFor, lookUp, reportUnmatched, requireAnswers, type Scope } from './look-up.ts';
-import { ByProvider, NOT_STARTED, type Outcome, type VmOutcome } from '../progress/outcome.ts';
-import type { Run } from './run.ts';
+import { checkArguments, entryOf } from '../arguments.ts';
+import { planDestroy } from '../destroy.ts';
+import { specOf } from '../../discover/existing-vms.ts';
+import { DriverLogins } from '../../lifecycle/driver-logins.ts';
+import { applyPlan } from '../prepared-plan.ts';
+import { keyStoresFor, lookUp, reportUnmatched, requireAnswers, type Scope } from '../look-up.ts';
+import { ByProvider, NOT_STARTED, type Outcome, type VmOutcome } from '../../progress/outcome.ts';
+import type { Run } from '../run.ts';
 import { unprotect } from './unprotect.ts';
-import { nodesByName } from '../discover/selection.ts';
+import { nodesByName } from '../../discover/selection.ts';
 
 type AnyAction = Action<VmSpec['driverSettings']>;
 

@@ -1,16 +1,16 @@
 // `--status`
-import { localEvidence } from '../discover/evidence.ts';
-import { checkSpecs, knownEndpoint, specOf } from '../discover/existing-vms.ts';
-import { siteIds } from '../discover/site-id.ts';
-import { keysGoByHand } from '../master/key-stores.ts';
-import { mapOf } from '../plan/bootstrap-again.ts';
-import { keyClaimOf, ownerOf, type Evidence } from '../plan/ownership.ts';
-import type { Target } from '../plan/targets.ts';
-import { hasMaster } from '../plan/tasks.ts';
-import { ByProvider, type Outcome } from '../progress/outcome.ts';
-import { keyStoresFor, lookUp, reportUnmatched, type LookedUp, type Scope } from './look-up.ts';
+import { localEvidence } from '../../discover/evidence.ts';
+import { checkSpecs, knownEndpoint, specOf } from '../../discover/existing-vms.ts';
+import { siteIds } from '../../discover/site-id.ts';
+import { keysGoByHand } from '../../master/key-stores.ts';
+import { mapOf } from '../../plan/bootstrap-again.ts';
+import { keyClaimOf, ownerOf, type Evidence } from '../../plan/ownership.ts';
+import type { Target } from '../../plan/targets.ts';
+import { hasMaster } from '../../plan/tasks.ts';
+import { ByProvider, type Outcome } from '../../progress/outcome.ts';
+import { keyStoresFor, lookUp, reportUnmatched, type LookedUp, type Scope } from '../look-up.ts';
 import { MinionProbe } from './minion-probe.ts';
-import type { Run } from './run.ts';
+import type { Run } from '../run.ts';
 
 /** One VM's row. `null` stands for what does not apply to it, or cannot be learnt. */
 type Status = {
