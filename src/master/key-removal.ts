@@ -38,7 +38,10 @@ export class KeyRemoval {
   readonly #stores: readonly KeyStore[];
   readonly #inUse: ReadonlySet<string>;
   readonly #gone = new Set<string>();
-  readonly #noted = new Map<Destroy, { readonly store: KeyStore; readonly parts: readonly string[] }>();
+  /** The parts that each note is known to hold. */
+  readonly #noted = new Map<Destroy, readonly string[]>();
+  /** A write that has failed may have taken effect all the same. */
+  readonly #tried = new Map<Destroy, KeyStore>();
 
   /** `inUse` holds the minion ids of the nodes that the same run keeps or makes. */
   constructor(progress: Progress, stores: readonly KeyStore[], inUse: ReadonlySet<string> = new Set()) {
@@ -65,8 +68,9 @@ export class KeyRemoval {
       const all = [...new Set([...before, ...parts])];
       if (!store || (!key && all.length === 0) || (!isFirst && all.length === before.length)) return;
       const noted = key && { id: key.id, fingerprint: key.fingerprint };
+      this.#tried.set(change, store);
       await store.destroyNotes.write({ instance, name, provider: provider.id, key: noted, parts: all });
-      this.#noted.set(change, { store, parts: all });
+      this.#noted.set(change, all);
     } catch (error) {
       warn(`if this run is killed, the next will not know what is left: ${this.#progress.describe(error)}`);
     }
@@ -89,13 +93,14 @@ export class KeyRemoval {
   }
 
   partsNoted(change: Destroy): readonly string[] {
-    return this.#noted.get(change)?.parts ?? [];
+    return this.#noted.get(change) ?? [];
   }
 
   /** All that was noted of this VM is gone. */
   async dropNote(change: Destroy): Promise<void> {
     const { provider, machine } = change.target;
-    await this.#noted.get(change)?.store.destroyNotes.remove(instanceOf(provider, machine.id));
+    const removal = this.#tried.get(change)?.destroyNotes.remove(instanceOf(provider, machine.id));
+    await (this.#noted.has(change) ? removal : removal?.catch(() => undefined));
   }
 
   async removeLeftoverKeys({ keys }: Leftovers): Promise<void> {

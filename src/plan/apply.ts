@@ -11,7 +11,7 @@ import {
   type Keep,
   type Leftovers,
 } from './changes.ts';
-import { configDrift, knownDrift } from './drift.ts';
+import { configDrift, knownDrift, protectionDrift } from './drift.ts';
 import { unacceptedKeyProblem, type KeyFacts } from './key-facts.ts';
 import {
   ambiguity,
@@ -143,7 +143,9 @@ function forExisting(spec: VmSpec, machine: Machine, holders: Holders, facts: Fa
     return blocked(
       `it is ${mark?.unfinished ? 'marked unfinished' : 'not deployed'}, and is stopped; start it, adopt it or destroy it`,
     );
-  if (tasks.includes('script')) return fromTheStart(spec, machine, holders, facts);
+  // A bootstrap writes all of the mark anew, except a `protect` that it has.
+  const drift = mark?.protect === undefined ? [] : protectionDrift(spec, machine);
+  if (tasks.includes('script')) return { ...fromTheStart(spec, machine, holders, facts), drift };
   return { ...finish, tasks, drift: knownDrift(spec, machine, facts) };
 }
 

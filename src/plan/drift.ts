@@ -61,7 +61,7 @@ function mountDrift(spec: VmSpec, { mark }: Machine): Drift[] {
   return [{ setting: 'mount', configured: 'changed', actual: 'unknown', text, fix: 'update' }];
 }
 
-function protectionDrift({ settings: { protect } }: VmSpec, { mark }: Machine): Drift[] {
+export function protectionDrift({ settings: { protect } }: VmSpec, { mark }: Machine): Drift[] {
   if (protect === (mark?.protect ?? false)) return [];
   const text = protect
     ? 'protect is set, but is not in its mark'

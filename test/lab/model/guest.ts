@@ -58,7 +58,7 @@ export class Guest {
   }
 
   get isUpdating() {
-    return this.vm.mark.unfinished && this.vm.mark.remaining.includes('update');
+    return this.vm.mark?.unfinished && this.vm.mark.remaining.includes('update');
   }
 
   get isProtected() {

@@ -69,7 +69,10 @@ function differencesFromNode(world, run, name) {
       : `drift: ${setting} is`;
   // Unlike the real drivers, this cloud gives a new VM its kept disk whatever size that has.
   const differences = guest.differences.filter((setting) => setting !== 'disk' || guest.maker !== run);
-  const unprinted = differences.filter((setting) => !wasPrinted(run, name, textOf(setting)));
+  const couldNotTell = run.wasHit && /cannot (?:tell whether|compare)/.test(run.result.stderr);
+  const unprinted = (couldNotTell ? [] : differences).filter(
+    (setting) => !wasPrinted(run, name, textOf(setting)),
+  );
   return [
     ...broken(name, { 'does not answer': !guest.answers, 'is marked unfinished': guest.vm.mark.unfinished }),
     ...guest.owed.filter((task) => !guest.counts[task]).map((task) => `${name} has not had its ${task}`),

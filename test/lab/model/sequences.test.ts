@@ -160,3 +160,16 @@ test('-d removes the key of a VM that a killed --on-failure destroy has removed'
   await world.destroyAll();
   expect(world.remainsOf('web')).toEqual([]);
 });
+
+test('-d removes a note whose write seemed to fail, but took effect', async () => {
+  const web = { master: MASTER, role: 'plain', image: 'debian', tasks: [] };
+  const world = new World(twoRunners(), { web }, new Set());
+  for (const [command, when, at] of [
+    ['apply', 'before', 'mark'],
+    ['destroy', 'after', 'write key'],
+  ]) {
+    const plan = { command, flags: [], mishap: { what: 'fault', when, at, skip: 0 } };
+    await world.take({ kind: 'run', plans: [plan], runner: 0, order: 0 });
+  }
+  expect(world.remainsOf('web')).toEqual([]);
+});

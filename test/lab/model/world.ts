@@ -54,7 +54,12 @@ export class World {
     const { open } = cloud.driver;
     Object.assign(cloud.driver, { namesAreScoped: true, open: (provider) => cloudInTurns(open(provider)) });
     cloud.on = {
-      create: (name) => currentRun().call('add VM', name, () => this.#refuseNamesake(name)),
+      create: (name) => (
+        this.afterCall(currentRun()),
+        currentRun().call('add VM', name, () => this.#refuseNamesake(name))
+      ),
+      // A disk comes and goes before its VM does, and that must be put down to the right run.
+      destroy: () => this.afterCall(currentRun()),
       ...Object.fromEntries(
         ['stop', 'resize', 'start'].map((part) => [
           part,
