@@ -41,7 +41,8 @@ export function faultsOfDisks(world, run) {
 /** Is asked after each call. A roll may take a VM down only while that leaves no more than a batch of its nodes down. */
 export function faultsOfBatch(world, run) {
   if (!isRoll(run)) return [];
-  const down = selectedBy(run).filter((name) => world.ownGuests(name)[0]?.isDown ?? true);
+  const serving = selectedBy(run).filter((name) => !run.undeployed.has(name));
+  const down = serving.filter((name) => world.ownGuests(name)[0]?.isDown ?? true);
   const isNew = down.some((name) => !run.down.includes(name));
   run.down = down;
   if (isNew) world.met.add(`${down.length} down in a roll`);

@@ -32,6 +32,8 @@ export class Run {
   /** The nodes that were down after its last call, and the hosts that were finished or being updated when it began. */
   down = [];
   settled = new Set();
+  /** The nodes whose VMs had had no bootstrap by then, and so served nobody. */
+  undeployed = new Set();
   /** The mishap has happened, and at which kind of call. */
   wasHit = false;
   hitAt;

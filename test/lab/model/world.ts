@@ -154,6 +154,7 @@ export class World {
     for (const guest of this.guests.filter(({ maker }) => maker)) {
       const { image, mark, name } = guest.vm;
       guest.hadToGo = mark.destroying || image !== this.nodes[name]?.image;
+      if (mark.undeployed) run.undeployed.add(name);
       if ((!mark.unfinished && !mark.undeployed) || guest.isUpdating) run.settled.add(guest);
     }
   }
