@@ -22,7 +22,7 @@ import { belongsTo, isKept, isMadeByCloudctl, keptTags } from './marks.ts';
 import { chainsOf, diskParts, settingsFor, sparing, type Given, type Part } from './parts.ts';
 import { startAgain } from './power.ts';
 import { handOn, labelDisks } from './replace/hand-on.ts';
-import { legacyOf, type Legacy } from './replace/legacy.ts';
+import { handoverOf, type Handover } from './replace/handover.ts';
 import type { VmSettings } from './settings/vm.ts';
 
 type Context = DestroyContext<VmSettings>;
@@ -31,15 +31,15 @@ export function disksOf(
   machine: AzureMachine,
   given: Given & Pick<Context, 'isReplaced'>,
 ): Disks & { refusal?: string } {
-  const legacy = given.isReplaced ? legacyOf(machine, given.settings) : undefined;
-  const parts = sparing(diskParts(machine.vm, settingsFor(machine.vm, given)), legacy?.spared);
-  const isReattached = ({ id }: Part): boolean => legacy?.reattached.includes(id) === true;
+  const handover = given.isReplaced ? handoverOf(machine, given.settings) : undefined;
+  const parts = sparing(diskParts(machine.vm, settingsFor(machine.vm, given)), handover?.spared);
+  const isReattached = ({ id }: Part): boolean => handover?.reattached.includes(id) === true;
   const names = (test: (part: Part) => boolean): string[] =>
     parts.filter(test).map(({ id }) => parseId(id).name);
   return {
     destroyed: names(({ toDelete }) => toDelete),
     kept: names((part) => !part.toDelete && !isReattached(part)),
-    ...(legacy && { reattached: names(isReattached), refusal: legacy.refusal }),
+    ...(handover && { reattached: names(isReattached), refusal: handover.refusal }),
   };
 }
 
@@ -166,7 +166,7 @@ async function deleteMachine(
   vm: VirtualMachine,
   keptIds: Set<string>,
   context: Context,
-  legacy?: Legacy,
+  handover?: Handover,
 ): Promise<Data> {
   const { nics, ips } = await readNetworking(arm, vm, context);
   const chains = await chainsOf(vm, {
@@ -174,7 +174,7 @@ async function deleteMachine(
     ips,
     findSecurityGroup: (id) => arm.securityGroups.find(id, context),
     settings: context.settings,
-    spared: legacy?.spared,
+    spared: handover?.spared,
   });
 
   // Once the VM has gone, nothing leads to its parts any more. So an interrupt no longer stops this.
@@ -201,7 +201,7 @@ async function deleteMachine(
     },
   );
   await Promise.all(chains.map((chain) => deleteInOrder(arm, chain, uninterruptible)));
-  const unused = kept.filter((id) => !legacy?.taken.some((other) => sameId(other, id)));
+  const unused = kept.filter((id) => !handover?.taken.some((other) => sameId(other, id)));
   const names = unused.map((id) => parseId(id).name).join(', ');
   if (unused.length > 0)
     context.log('warning', `these stay, and may be billed: ${names}; see the cleanup_* settings`);
@@ -222,13 +222,20 @@ export async function destroyMachine(
   if (!given.isReplaced) return vm ? deleteMachine(arm, machine, vm, keptIds, context) : nothing;
 
   const old = vm ? await withNetworking(arm, vm, context) : machine;
-  const legacy = legacyOf(old, context.settings);
-  if (legacy.refusal !== undefined) throw new CloudError(legacy.refusal);
-  for (const id of legacy.spared) keptIds.add(id.toLowerCase());
-  await labelDisks(account, old, legacy, context);
+  const handover = handoverOf(old, context.settings);
+  if (handover.refusal !== undefined) throw new CloudError(handover.refusal);
+  for (const id of handover.spared) keptIds.add(id.toLowerCase());
+  await labelDisks(account, old, handover, context);
   if (!vm) return nothing;
   try {
-    return await deleteMachine(arm, old, await handOn(arm, vm, legacy, context), keptIds, context, legacy);
+    return await deleteMachine(
+      arm,
+      old,
+      await handOn(arm, vm, handover, context),
+      keptIds,
+      context,
+      handover,
+    );
   } catch (error) {
     // A lock can let a VM be stopped and not deleted.
     const isRefused = error instanceof ArmError && error.status < 500;

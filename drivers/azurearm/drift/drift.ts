@@ -4,7 +4,7 @@ import type { Account } from '../create/account.ts';
 import { volumesOn } from '../create/layout.ts';
 import type { AzureMachine } from '../machine.ts';
 import { isMadeByCloudctl } from '../marks.ts';
-import { addressesTaken, suitsZone } from '../replace/legacy.ts';
+import { addressesTaken, suitsZone } from '../replace/handover.ts';
 import { normalLocation } from '../settings/shared.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import { disksToEnlarge, enlargesLive, withDiskSizes } from '../update/disk-sizes.ts';

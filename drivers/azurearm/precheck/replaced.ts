@@ -10,7 +10,7 @@ import type { ResolvedNic, ResolvedVm } from '../create/resolve.ts';
 import { tagsToHandOn } from '../disk-marks.ts';
 import type { AzureMachine } from '../machine.ts';
 import { chainsOf, type Part } from '../parts.ts';
-import { addressesOf, legacyOf, suitsZone, type Legacy } from '../replace/legacy.ts';
+import { addressesOf, handoverOf, suitsZone, type Handover } from '../replace/handover.ts';
 import { normalLocation } from '../settings/shared.ts';
 import type { Footprint } from './quota.ts';
 import { findSkuOf } from './sizes.ts';
@@ -18,7 +18,7 @@ import { skipCheck } from './skipping.ts';
 
 export interface OldVm {
   readonly machine: AzureMachine;
-  readonly legacy: Legacy;
+  readonly handover: Handover;
   readonly parts: readonly Part[];
 }
 
@@ -27,20 +27,20 @@ export async function readOldVm(
   machine: AzureMachine,
   { settings }: Request,
 ): Promise<OldVm> {
-  const legacy = legacyOf(machine, settings);
+  const handover = handoverOf(machine, settings);
   const chains = await chainsOf(machine.vm, {
     nics: machine.nics.filter((nic) => nic !== undefined),
     ips: addressesOf(machine),
     findSecurityGroup: existing.securityGroup,
     settings,
-    spared: legacy.spared,
+    spared: handover.spared,
   });
-  return { machine, legacy, parts: chains.flat() };
+  return { machine, handover, parts: chains.flat() };
 }
 
 /** What will exist once the old VM has been destroyed. */
 export function afterDestroyOf(
-  { machine, legacy, parts }: OldVm,
+  { machine, handover, parts }: OldVm,
   existing: ExistingResources,
 ): ExistingResources {
   const vmId = machine.vm.id;
@@ -54,7 +54,7 @@ export function afterDestroyOf(
   const releaseDisk = (disk: Disk): Disk => ({
     ...disk,
     managedBy: undefined,
-    ...(legacy.toLabel.some((id) => sameId(id, disk.id)) && { tags: tagsToHandOn({}, vmId, undefined) }),
+    ...(handover.toLabel.some((id) => sameId(id, disk.id)) && { tags: tagsToHandOn({}, vmId, undefined) }),
   });
   return {
     isPrecheck: true,

@@ -12,12 +12,12 @@ import type { AzureMachine } from '../machine.ts';
 import { withProfileTags } from '../marks.ts';
 import { deallocate } from '../power.ts';
 import type { VmSettings } from '../settings/vm.ts';
-import type { Legacy } from './legacy.ts';
+import type { Handover } from './handover.ts';
 
 export async function labelDisks(
   { arm, isThisSite }: Account,
   { vm, mark }: AzureMachine,
-  { toLabel }: Legacy,
+  { toLabel }: Handover,
   context: DestroyContext<VmSettings>,
 ): Promise<void> {
   const site = mark?.site !== undefined && (await isThisSite(mark.site)) ? mark.site : undefined;
@@ -32,7 +32,7 @@ export async function labelDisks(
 export async function handOn(
   arm: Arm,
   vm: VirtualMachine,
-  { spared }: Legacy,
+  { spared }: Handover,
   context: Context,
 ): Promise<VirtualMachine> {
   const isSpared = (id: string | undefined): boolean => spared.some((other) => sameId(other, id));

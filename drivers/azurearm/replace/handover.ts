@@ -11,7 +11,7 @@ import type { VmSettings } from '../settings/vm.ts';
 type Old = Pick<AzureMachine, 'name' | 'vm' | 'nics'>;
 
 /** Each list holds ids. */
-export interface Legacy {
+export interface Handover {
   /** What the destroy must not delete: every data disk, and the addresses that the new VM takes. */
   readonly spared: readonly string[];
   /** The data disks that the new VM gets. */
@@ -71,7 +71,7 @@ function deletionRefusal({ vm }: Old): string | undefined {
     : undefined;
 }
 
-function diskLegacy(old: Old, named: Named): Pick<Legacy, 'reattached' | 'toLabel' | 'refusal'> {
+function diskHandover(old: Old, named: Named): Pick<Handover, 'reattached' | 'toLabel' | 'refusal'> {
   const subscription = subscriptionOf(old);
   const present = old.vm.storageProfile?.dataDisks ?? [];
   const entries = dataDisksOf(named, subscription).map(({ name = '', createOption, managedDisk }) => {
@@ -97,10 +97,10 @@ function diskLegacy(old: Old, named: Named): Pick<Legacy, 'reattached' | 'toLabe
   };
 }
 
-export function legacyOf(old: Old, settings: Partial<VmSettings>): Legacy {
+export function handoverOf(old: Old, settings: Partial<VmSettings>): Handover {
   if (!isWhole(settings)) throw new CloudError("a VM is replaced only with its map node's settings");
   const named = { name: old.name, settings };
-  const disks = diskLegacy(old, named);
+  const disks = diskHandover(old, named);
   const dataDisks = (old.vm.storageProfile?.dataDisks ?? []).flatMap(
     ({ managedDisk }) => managedDisk?.id ?? [],
   );
