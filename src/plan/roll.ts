@@ -52,6 +52,7 @@ function batchesOf(members: readonly Build[], count: number): Build[][] {
 export function inBatches(given: readonly NodeChange[], size: BatchSize): NodeChange[] {
   const changes = withRefusals(given);
   const members = changes.filter(isRolled);
+  if (members.length === 0) return changes;
   const working = members.filter(takesDown);
   const down = members.filter((member): boolean => !takesDown(member));
   const count = countOf(size, members.length);
