@@ -1,5 +1,5 @@
 // How a domain differs from what its settings would make today.
-import type { Drift } from 'cloudctl/driver';
+import { describeDrift, type Drift } from 'cloudctl/driver';
 import { shownImage } from './create/image-file.ts';
 import { XML } from './domains.ts';
 import type { Hypervisor } from './hypervisor.ts';
@@ -62,7 +62,7 @@ export function hardwareDrift(vm: Vm, later: Element, settings: VmSettings): Dri
   return [...now, ...onlyLater].map((drift): Drift => {
     const { setting, actual, configured } = drift;
     if (all(later, 'cpu/numa').length > 0)
-      return { ...drift, text: `${setting} is ${actual}, not ${configured}, and its NUMA cells decide that` };
+      return { ...drift, text: `${describeDrift(drift)}, and its NUMA cells decide that` };
     if (now.includes(drift)) return { ...drift, fix: 'restart' };
     return {
       ...drift,

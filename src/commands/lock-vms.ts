@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { ConfigError } from '../config/diagnostics.ts';
 import type { ProviderSpec, VmSpec } from '../config/spec.ts';
 import { fileProblem } from '../support/errors.ts';
+import { shortDigest } from '../support/fingerprint.ts';
 import { few, localPath } from '../support/text.ts';
 import { within } from '../support/time.ts';
 import { child } from '../yaml/tree.ts';
@@ -14,7 +14,7 @@ function digest(value: unknown): string {
   const text = JSON.stringify(value, (_key, part: unknown) =>
     typeof part === 'bigint' ? String(part) : part,
   );
-  return createHash('sha256').update(text).digest('hex').slice(0, 16);
+  return shortDigest(text);
 }
 
 /** Not taken from the environment, which differs between a shell and cron. */

@@ -1,5 +1,4 @@
 // `--update` and `--replace`
-import { createHash } from 'node:crypto';
 import type { VmSpec } from '../config/spec.ts';
 import { withDisks } from '../discover/disks.ts';
 import { gatherEvidence } from '../discover/evidence.ts';
@@ -8,7 +7,7 @@ import type { Listing } from '../discover/providers.ts';
 import type { Selection } from '../discover/selection.ts';
 import { changesToApply, type Facts, type NodeChange } from '../plan/apply.ts';
 import type { BatchSize } from '../plan/batch-size.ts';
-import { refusedNode } from '../plan/changes.ts';
+import { NOT_COMPARED, refusedNode } from '../plan/changes.ts';
 import { destroying } from '../plan/destroy.ts';
 import { instanceOf } from '../plan/listed-vms.ts';
 import { changeToReplace, isToBeReplaced, isUnfinishedRoll, whyNotReplaced } from '../plan/replace.ts';
@@ -16,6 +15,7 @@ import { isUpdating } from '../plan/tasks.ts';
 import { changeToUpdate, lacksMinionRecord } from '../plan/update.ts';
 import type { RollNote } from '../salt/keys/roll-notes.ts';
 import type { KeyStore } from '../salt/keys/store.ts';
+import { shortDigest } from '../support/fingerprint.ts';
 import { few } from '../support/text.ts';
 import type { Run } from './run.ts';
 
@@ -48,7 +48,7 @@ export function batchSizeOf({ config: { settings } }: Run, { batch }: Pick<RollR
 
 function rollOf(specs: Iterable<VmSpec>): string {
   const nodes = Array.from(specs, ({ provider, name }) => `${provider.id} ${name}`).toSorted();
-  return createHash('sha256').update(JSON.stringify(nodes)).digest('hex').slice(0, 16);
+  return shortDigest(JSON.stringify(nodes));
 }
 
 /** The VMs that an earlier run of this roll began with, if it has left work. */
@@ -97,9 +97,7 @@ async function withReplacements(
     if (hostRefusal) return refusedNode(spec, hostRefusal);
     if (node.kind !== 'keep') return node;
     if (areNamed) return { ...node, isReplaced: true };
-    return node.unchecked
-      ? refusedNode(spec, 'it could not be compared with its settings; a warning says why')
-      : node;
+    return node.unchecked ? refusedNode(spec, NOT_COMPARED) : node;
   };
   const instances = targets.map(({ provider, machine }) => instanceOf(provider, machine.id));
   return { nodes: nodes.map(decide), note: areNamed ? { roll, instances } : undefined };

@@ -1,8 +1,8 @@
 // An update changes only what cloudctl wrote in a minion's files. To know what that is, a record stands beside them.
-import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { entriesOf, isList, isMapping, type Data, type Mapping, type Scalar } from '../support/data.ts';
 import { CloudError, messageOf } from '../support/errors.ts';
+import { shortDigest } from '../support/fingerprint.ts';
 import { RecordFormat } from '../support/record-format.ts';
 import { readYaml } from '../yaml/read.ts';
 import { placeText, toData, YamlError } from '../yaml/tree.ts';
@@ -21,10 +21,7 @@ const RECORD = new RecordFormat(1, z.object({ written: z.array(z.string()) }));
 type Path = readonly Scalar[];
 
 function digestOf(path: Path, value: Data): string {
-  return createHash('sha256')
-    .update(canonical([path, value]))
-    .digest('hex')
-    .slice(0, 16);
+  return shortDigest(canonical([path, value]));
 }
 
 function digestsIn(data: Data, path: Path): string[] {

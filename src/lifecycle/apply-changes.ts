@@ -11,7 +11,7 @@ import {
   type Destroy,
   type Keep,
 } from '../plan/changes.ts';
-import { driftText } from '../driver/drift-text.ts';
+import { driftText } from '../driver/kit/drift.ts';
 import { notAfterError } from '../plan/public-plan.ts';
 import { isRolled, takesDown } from '../plan/roll.ts';
 import { ALREADY_RUNNING, EXISTS_STOPPED, merged, NOT_STARTED, type VmOutcome } from '../progress/outcome.ts';

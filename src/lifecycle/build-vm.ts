@@ -1,7 +1,7 @@
 // Takes one VM through its steps, and deals with how they end.
 import { chooseAddress } from '../discover/address.ts';
 import { AlreadyBegun } from '../driver/kit/already-begun.ts';
-import { describeDrift } from '../driver/drift-text.ts';
+import { describeDrift } from '../driver/kit/drift.ts';
 import { VmKept } from '../driver/kit/keeping.ts';
 import type { Machine } from '../driver/machine.ts';
 import { removeKeysIn } from '../master/key-removal.ts';

@@ -1,12 +1,12 @@
 import type { LogIn } from '../connect/login.ts';
 import type { Progress } from '../progress/progress.ts';
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { errorOf, type Severity } from '../config/diagnostics.ts';
 import { wholeFile } from '../config/files.ts';
 import { masterSettings, type KeyStoreSettings } from '../config/settings/master.ts';
 import { DEFAULT_PKI_DIR, type Config } from '../config/config.ts';
 import { CloudError, messageOf } from '../support/errors.ts';
+import { shortDigest } from '../support/fingerprint.ts';
 import { localPath } from '../support/text.ts';
 import { commandBackend } from '../salt/keys/commands.ts';
 import { localDirectory } from '../salt/keys/directory.ts';
@@ -94,7 +94,7 @@ export function configuredStore(services: Services): SiteKeys {
   if (settings.ssh_host !== undefined) return remoteStore(services, settings.ssh_host, settings);
   const { accept = '', read = '', delete: remove = '', timeout } = settings;
   // Commands hold nothing but keys, and other sites on this machine may have the same pki_dir.
-  const siteId = createHash('sha256').update(config.directory).digest('hex').slice(0, 16);
+  const siteId = shortDigest(config.directory);
   const besideKeys = localDirectory(join(directories.pki, `cloudctl-site-${siteId}`));
   const backend = commandBackend({ accept, read, delete: remove }, timeout, config);
   return { keys: new KeyStore(backend, besideKeys), besideKeys };

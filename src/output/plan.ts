@@ -1,5 +1,5 @@
 import type { Task } from '../driver/machine.ts';
-import { describeDrift, driftText } from '../driver/drift-text.ts';
+import { describeDrift, driftText } from '../driver/kit/drift.ts';
 import { few } from '../support/text.ts';
 import type { Plan, PlanAction, PlanStep } from '../progress/events.ts';
 import { paint, printable, type Color } from './terminal.ts';

@@ -155,6 +155,8 @@ export function blockedNode(spec: VmSpec, reason: string): Blocked {
   return { kind: 'blocked', name: spec.name, after: [], spec, reason };
 }
 
+export const NOT_COMPARED = 'it could not be compared with its settings; a warning says why';
+
 export function refusedNode(spec: VmSpec, reason: string): Blocked {
   return { ...blockedNode(spec, reason), isRefused: true };
 }

@@ -1,6 +1,7 @@
 // The drift that shows without asking a cloud anything more, and the commands that put drift right.
 import type { VmSpec } from '../config/spec.ts';
 import type { Drift } from '../driver/contract.ts';
+import { isUpdatable } from '../driver/kit/drift.ts';
 import type { Endpoint, Machine, Mark } from '../driver/machine.ts';
 import { quote } from '../support/shell.ts';
 import type { KeyFacts } from './key-facts.ts';
@@ -80,11 +81,6 @@ export function knownDrift(spec: VmSpec, machine: Machine, facts: KeyFacts): Dri
     ...protectionDrift(spec, machine),
     ...(spec.getsKey ? minionDrift(spec, machine, facts) : []),
   ];
-}
-
-/** Whether `--update` corrects it. */
-export function isUpdatable({ fix }: Drift): boolean {
-  return fix === 'update' || fix === 'restart';
 }
 
 /** Whether it is of the VM in its cloud, and not of its guest, its mark or its power. */

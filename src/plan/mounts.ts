@@ -1,15 +1,15 @@
 // The mounts that a VM's settings ask for.
-import { createHash } from 'node:crypto';
 import type { VmSpec } from '../config/spec.ts';
 import type { Drift } from '../driver/contract.ts';
 import type { DiskEntry } from '../driver/mounts.ts';
 import { SettingError } from '../support/errors.ts';
+import { shortDigest } from '../support/fingerprint.ts';
 
 function dataDisksOf({ provider: { driver }, driverSettings }: VmSpec): readonly DiskEntry[] {
   return driver.dataDisks?.(driverSettings) ?? [];
 }
 
-export function staysOff({ provider: { driver }, driverSettings }: VmSpec): boolean {
+function staysOff({ provider: { driver }, driverSettings }: VmSpec): boolean {
   return driver.boot?.(driverSettings) === 'off';
 }
 
@@ -30,7 +30,7 @@ export function hasMounts(spec: VmSpec): boolean {
 export function mountDigest(spec: VmSpec): { mount: string } | undefined {
   const lines = mountsOf(spec).map(({ mount, mount_options: options = [] }) => `${mount} ${options.join()}`);
   if (lines.length === 0) return undefined;
-  return { mount: createHash('sha256').update(lines.toSorted().join('\n')).digest('hex').slice(0, 16) };
+  return { mount: shortDigest(lines.toSorted().join('\n')) };
 }
 
 export function mountProblems(spec: VmSpec): SettingError[] {

@@ -1,11 +1,11 @@
 // What `--update` does about a VM's drift.
 import type { VmSpec } from '../config/spec.ts';
 import type { Drift } from '../driver/contract.ts';
-import { describeDrift } from '../driver/drift-text.ts';
+import { describeDrift, isUpdatable } from '../driver/kit/drift.ts';
 import type { Machine, Task } from '../driver/machine.ts';
 import type { NodeChange } from './apply.ts';
-import { blockedNode, refusedNode } from './changes.ts';
-import { isInCloud, isUpdatable } from './drift.ts';
+import { blockedNode, NOT_COMPARED, refusedNode } from './changes.ts';
+import { isInCloud } from './drift.ts';
 import type { KeyFacts } from './key-facts.ts';
 import { hasMounts, isOfMountedDisks } from './mounts.ts';
 import { isOfGuest, isUpdating, tasksLeft, updateTasksOf } from './tasks.ts';
@@ -87,7 +87,7 @@ export function changeToUpdate(
   const isResumed = isUpdating(machine.mark);
   // A VM whose update has begun may be down, so the roll must not go on without it.
   const refuse = (reason: string): NodeChange => (isResumed ? blockedNode : refusedNode)(spec, reason);
-  if (change.unchecked) return refuse('it could not be compared with its settings; a warning says why');
+  if (change.unchecked) return refuse(NOT_COMPARED);
   const drift = (change.drift ?? []).filter(({ setting }) => !(isResumed && setting === 'power'));
   const byHand = drift.filter((one) => isInCloud(one) && one.fix === undefined);
   if (byHand.length > 0)

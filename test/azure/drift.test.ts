@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { driftText } from '../../src/driver/drift-text.ts';
+import { driftText } from '../../src/driver/kit/drift.ts';
 import { azure, withoutPacing } from './bench.ts';
 
 withoutPacing();

@@ -1,4 +1,4 @@
-import type { Drift, Fix } from 'cloudctl/driver';
+import type { Drift } from 'cloudctl/driver';
 import type { AzureMachine } from '../machine.ts';
 import type { VmSettings } from '../settings/vm.ts';
 
@@ -21,22 +21,6 @@ export function differing(
   if (configured === undefined || actual === undefined) return [];
   const drift = { setting, configured: String(configured), actual: String(actual) };
   return drift.configured.toLowerCase() === drift.actual.toLowerCase() ? [] : [drift];
-}
-
-export function fixedBy(fix: Fix | undefined, drift: readonly Drift[]): Drift[] {
-  return drift.map((one) => ({ ...one, fix }));
-}
-
-/** For drift that cloudctl does not correct. `why` follows its text. */
-export function unfixable(why: string, drift: readonly Drift[]): Drift[] {
-  return drift.map(
-    ({ setting, configured, actual, text = `${setting} is ${actual}, not ${configured}` }) => ({
-      setting,
-      configured,
-      actual,
-      text: `${text}, and ${why}`,
-    }),
-  );
 }
 
 /** A disk or NIC that a list has, and the VM does not. */

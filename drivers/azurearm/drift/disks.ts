@@ -1,17 +1,9 @@
 import type { DataDisk } from '@azure/arm-compute';
-import type { Drift, Fix } from 'cloudctl/driver';
+import { fixedBy, unfixable, type Drift, type Fix } from 'cloudctl/driver';
 import { isDefaultDiskName, sizeOf, volumesOn } from '../create/layout.ts';
 import type { Volume } from '../settings/volumes.ts';
 import { whyNotEnlarged } from '../update/disk-sizes.ts';
-import {
-  differing,
-  fixedBy,
-  missingPart,
-  ofPart,
-  unfixable,
-  unlistedPart,
-  type Subject,
-} from './difference.ts';
+import { differing, missingPart, ofPart, unlistedPart, type Subject } from './difference.ts';
 
 function gigabytes(size: number | undefined): string | undefined {
   return size ? `${size} GB` : undefined;

@@ -1,4 +1,4 @@
-import type { Context, Drift } from 'cloudctl/driver';
+import { fixedBy, unfixable, type Context, type Drift } from 'cloudctl/driver';
 import { parseId } from '../api/ids.ts';
 import type { Account } from '../create/account.ts';
 import { volumesOn } from '../create/layout.ts';
@@ -9,7 +9,7 @@ import { normalLocation } from '../settings/shared.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import { disksToEnlarge, enlargesLive, withDiskSizes } from '../update/disk-sizes.ts';
 import { staleTags } from '../update/tags.ts';
-import { differing, fixedBy, NONE, unfixable, type Subject } from './difference.ts';
+import { differing, NONE, type Subject } from './difference.ts';
 import { diskDrift } from './disks.ts';
 import { imageDrift } from './image.ts';
 import { networkDrift } from './network.ts';

@@ -1,11 +1,11 @@
 import type { NetworkInterface } from '@azure/arm-network';
-import type { Drift } from 'cloudctl/driver';
+import { fixedBy, type Drift } from 'cloudctl/driver';
 import { idOf, parseId, sameId } from '../api/ids.ts';
 import { nicsOf, type NicLayout } from '../create/layout.ts';
 import { primaryFirst } from '../machine.ts';
 import { belongsTo } from '../marks.ts';
 import type { InterfaceSettings } from '../settings/vm.ts';
-import { differing, fixedBy, missingPart, NONE, ofPart, unlistedPart, type Subject } from './difference.ts';
+import { differing, missingPart, NONE, ofPart, unlistedPart, type Subject } from './difference.ts';
 
 /** Of an id that ends in .../NETWORK/subnets/SUBNET or .../BALANCER/backendAddressPools/POOL. */
 function parentName(id: string | undefined): string | undefined {

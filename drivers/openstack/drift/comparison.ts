@@ -22,15 +22,6 @@ export function differing(setting: string, configured: unknown, actual: unknown,
     : [{ setting, configured: String(configured), actual: String(actual), fix }];
 }
 
-/** The same drift, with a text that says why an update does not correct it. */
-export function because(drift: readonly Drift[], reason: string, fix?: 'replace'): Drift[] {
-  return drift.map((each) => ({
-    ...each,
-    fix,
-    text: `${each.setting} is ${each.actual}, not ${each.configured}, and ${reason}`,
-  }));
-}
-
 /** Whether the settings once gave the server this item, and no longer do. */
 export function isDropped(server: Server, kind: ItemKind, wanted: readonly string[], item: Held): boolean {
   return (

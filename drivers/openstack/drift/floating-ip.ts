@@ -1,6 +1,6 @@
-import { ipsOf, type Address, type Drift, type Fix } from 'cloudctl/driver';
+import { ipsOf, unfixable, type Address, type Drift, type Fix } from 'cloudctl/driver';
 import { wantedFloatingIp, wasCreatedByCloudctl } from '../marks.ts';
-import { because, differing, has, heldAs, isNamed, listText, type Comparison } from './comparison.ts';
+import { differing, has, heldAs, isNamed, listText, type Comparison } from './comparison.ts';
 import { portsOf } from './network.ts';
 
 /** An update gives a server its first floating IP, and never takes one away. */
@@ -61,7 +61,7 @@ export async function floatingIpDrift(
     return floating.includes(given) ? [] : differing('ips', given, listText(floating), fixFor(floating));
   if (!settings.auto_ip)
     return floating.length > 0 && wantedFloatingIp(server)
-      ? because(differing('auto_ip', false, true), 'an update never takes a floating IP away')
+      ? unfixable('an update never takes a floating IP away', differing('auto_ip', false, true))
       : [];
   // salt-cloud had other rules for which servers get one.
   const lacksOne = wasCreatedByCloudctl(server) && ipsOf(addresses, 'public').every((ip) => ip.includes(':'));

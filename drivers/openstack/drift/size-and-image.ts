@@ -1,10 +1,10 @@
-import type { Context, Drift, Fields } from 'cloudctl/driver';
+import { describeDrift, type Context, type Drift, type Fields } from 'cloudctl/driver';
 import type { Server } from '../api/resources.ts';
 import { isUuid, unlessBadName } from '../lookups.ts';
 import { isResizing } from '../machine.ts';
 import type { Services } from '../services.ts';
 import { isOwnResize } from '../update/resize.ts';
-import { because, differing, type Comparison } from './comparison.ts';
+import { differing, type Comparison } from './comparison.ts';
 
 /** Nova's record of the flavor that a server has. Before microversion 2.47 it may be gone. */
 export async function flavorOf(
@@ -32,7 +32,12 @@ export async function flavorDrift(comparison: Comparison): Promise<Drift[]> {
   const sizes: Fields = { ...configured, ephemeral: configured?.['OS-FLV-EXT-DATA:ephemeral'] ?? null };
   const held: Fields = { ephemeral: actual['OS-FLV-EXT-DATA:ephemeral'] ?? null, ...actual };
   const shrinks = configured && localDisks.some((disk) => Number(sizes[disk]) < Number(held[disk]));
-  return shrinks ? because(drift, 'Nova cannot shrink a local disk', 'replace') : drift;
+  if (!shrinks) return drift;
+  return drift.map((one) => ({
+    ...one,
+    fix: 'replace',
+    text: `${describeDrift(one)}, and Nova cannot shrink a local disk`,
+  }));
 }
 
 /** Nova shows the new flavor before the resize is confirmed. */

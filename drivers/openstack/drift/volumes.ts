@@ -1,4 +1,4 @@
-import type { Drift, Fix } from 'cloudctl/driver';
+import { unfixable, type Drift, type Fix } from 'cloudctl/driver';
 import type { Volume } from '../api/resources.ts';
 import {
   bootEntryIn,
@@ -14,7 +14,6 @@ import type { Catalogue } from '../listings.ts';
 import { wasCreatedByCloudctl } from '../marks.ts';
 import { attachmentsOf, rootVolumeOf } from '../volumes.ts';
 import {
-  because,
   concerns,
   differing,
   has,
@@ -67,7 +66,7 @@ async function bootDrift(comparison: Comparison, volumes: Catalogue<Volume>): Pr
     'update',
   );
   const canChange = await canChangeTermination(comparison.api, comparison.context);
-  const termination = canChange ? flag : because(flag, "changing that needs Nova's microversion 2.85");
+  const termination = canChange ? flag : unfixable("changing that needs Nova's microversion 2.85", flag);
   if (given !== undefined) {
     const isOther = !isNamed(heldAs(root.id, volumes), given) && has(volumes, given);
     return [
@@ -152,7 +151,7 @@ export async function volumeDrift(comparison: Comparison): Promise<Drift[]> {
   const hasDropped = data.some((volume) => isDropped(server, 'volumes', named, volume));
   return [
     ...(await bootDrift(comparison, volumes)),
-    ...(hasDropped ? because(listed, 'a volume is never detached') : listed),
+    ...(hasDropped ? unfixable('a volume is never detached', listed) : listed),
     ...(await mappingDrift(
       comparison,
       ids.flatMap((id) => volumes.byId.get(id) ?? []),

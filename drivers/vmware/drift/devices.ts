@@ -1,7 +1,7 @@
 // vSphere ignores the label that a new device is given, and numbers the devices itself. So a label in the settings
 // need not be the device's, and may even be another's.
 import { isIPv4 } from 'node:net';
-import type { Drift } from 'cloudctl/driver';
+import { fixedBy, type Drift } from 'cloudctl/driver';
 import type { Lookups } from '../create/lookups.ts';
 import { DEVICES } from '../inventory/fields.ts';
 import { ipsOfCard, reportedIps } from '../inventory/guest.ts';
@@ -16,7 +16,7 @@ import { CARD_TYPES } from '../specs/cards.ts';
 import { labelOf } from '../specs/controllers.ts';
 import { buildsCustomization } from '../specs/customization.ts';
 import { sectionOf } from '../specs/devices.ts';
-import { differing, fixedBy } from './differing.ts';
+import { differing } from './differing.ts';
 import { unpairedDrift, type Entry } from './pairing.ts';
 
 export interface Comparison {

@@ -1,4 +1,4 @@
-import type { Drift } from 'cloudctl/driver';
+import { fixedBy, unfixable, type Drift } from 'cloudctl/driver';
 import type { Lookups } from '../create/lookups.ts';
 import { FEATURE_PATHS } from '../inventory/fields.ts';
 import { decodeName } from '../inventory/names.ts';
@@ -7,7 +7,7 @@ import type { Vm } from '../inventory/vm.ts';
 import type { VmSettings } from '../settings/vm.ts';
 import type { Props } from '../soap/properties.ts';
 import { cardsDrift, type Comparison } from './devices.ts';
-import { differing, fixedBy, unfixable } from './differing.ts';
+import { differing } from './differing.ts';
 import { driftedDisks } from './disks.ts';
 import { cpuFix, memoryFix } from './hot-add.ts';
 import { annotationDrift, optionDrift } from './metadata.ts';

@@ -1,5 +1,5 @@
 // The one request that corrects a VM's drift. This only reads.
-import { SettingError, type Context } from 'cloudctl/driver';
+import { isUpdatable, SettingError, type Context } from 'cloudctl/driver';
 import { whyNotStoppable } from '../actions/power.ts';
 import type { Lookups } from '../create/lookups.ts';
 import type { PlannedFile } from '../create/planned-files.ts';
@@ -62,9 +62,7 @@ export async function planUpdate(
 ): Promise<UpdatePlan> {
   const { vm, hardware } = current;
   const comparison = comparisonOf(lookups, vm, settings, context.signal);
-  const drift = (await driftIn(comparison, () => Promise.resolve(hardware))).filter(
-    ({ fix }) => fix === 'update' || fix === 'restart',
-  );
+  const drift = (await driftIn(comparison, () => Promise.resolve(hardware))).filter(isUpdatable);
   if (drift.length === 0) return { spec: undefined, needsRestart: false, files: [] };
   const differs = (setting: string): boolean => drift.some((one) => one.setting === setting);
   const changed = <Name extends keyof VmSettings>(name: Name): VmSettings[Name] | undefined =>

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { shortDigest } from '../../support/fingerprint.ts';
 import { localPath } from '../../support/text.ts';
 import {
   child,
@@ -198,7 +198,7 @@ export function mapIdOf(
 ): string | undefined {
   if (given === undefined && file === undefined) return undefined;
   const identity = given ?? [realPathOf(directory), file];
-  return createHash('sha256').update(JSON.stringify(identity)).digest('hex').slice(0, 16);
+  return shortDigest(JSON.stringify(identity));
 }
 
 /** The node that `-p PROFILE NAME` stands for. */

@@ -1,6 +1,7 @@
 // The cases that a driver would pass by doing nothing, if the fixture did not give it something to notice.
 import assert from 'node:assert/strict';
 import { within } from '../../support/time.ts';
+import { isUpdatable } from '../kit/drift.ts';
 import type { Machine } from '../machine.ts';
 import { required, type Cases, type Harness } from './harness.ts';
 
@@ -41,8 +42,7 @@ export const CAPABILITY_CASES: Cases = {
     const drift = await cloud.drift(await makeAndList(run), settings, context);
     for (const { setting, configured, actual } of drift)
       assert.notEqual(configured, actual, `drift gives the same value twice for ${setting}`);
-    if (drift.some(({ fix }) => fix === 'update' || fix === 'restart'))
-      required(fixture.updatedSettings, 'updatedSettings', 'update');
+    if (drift.some(isUpdatable)) required(fixture.updatedSettings, 'updatedSettings', 'update');
     const reported = drift.map(({ setting }) => setting);
     return assert.deepEqual(
       reported.toSorted(),

@@ -4,9 +4,10 @@
 // no other. The shell removes the file when the connection ends. While a command runs, the file names the shell's process;
 // otherwise it has a count of the commands, which an idle run keeps rising. A run that shows neither sign of life is cut off.
 // Its file is renamed, and its shell then refuses further commands.
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type { CommandResult } from '../../../driver/contract.ts';
 import { CloudError } from '../../../support/errors.ts';
+import { shortDigest } from '../../../support/fingerprint.ts';
 import { now, sleep } from '../../../support/time.ts';
 import type { LockOptions, RunOptions } from '../../connection.ts';
 import { withLastLines } from '../../lines.ts';
@@ -35,7 +36,7 @@ function breakCode(token: string): string {
 
 /** A new name for a lock file. All that are for one instance begin alike. */
 export function lockFileName(instance: string): string {
-  const digest = createHash('sha256').update(instance).digest('hex').slice(0, 16);
+  const digest = shortDigest(instance);
   return `.cloudctl-${digest}-${randomBytes(8).toString('hex')}.lock`;
 }
 
