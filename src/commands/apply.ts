@@ -215,7 +215,7 @@ export async function planMap(
 ): Promise<PreparedPlan> {
   const selection = await selectFromMap(run, path, names, 'create');
   const removal = removalOf(hard, prune);
-  const mapId = mapIdOf(selection.file, givenId, run.config);
+  const mapId = mapIdOf(selection.identity, givenId, run.config);
   const map = { ...roll, path, removal, mapId, areNamed: names.length > 0 };
   if (removal) checkRemoval(run, removal, selection, map);
   return planNodes(run, selection, map);

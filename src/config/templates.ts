@@ -52,6 +52,8 @@ function rendered(template: Template, variables: Variables, setting: string): st
 
 /** Sets templates up as salt-cloud does for maps, for deploy scripts and for user data. */
 export class Templates {
+  /** The environment variables that the templates have read. */
+  readonly variables = new Map<string, string>();
   readonly #config: Config;
   readonly #userData = new Map<string, Template>();
   #engine: typeof Template | undefined;
@@ -123,6 +125,7 @@ export class Templates {
     return new this.#engine(path, text, {
       ...options,
       env,
+      onVariable: (name, value) => this.variables.set(name, value),
       redactor,
       sdb: (uri) => sdbData(scalarAt(COMMAND_LINE, uri), this.#config),
       roots: [...fileRoots(this.#config), ...beside],

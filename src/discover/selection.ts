@@ -1,6 +1,6 @@
 import type { Discovery } from './providers.ts';
 import type { Problem } from '../config/diagnostics.ts';
-import { loadMap, typedNode, type MapNode } from '../config/map/map.ts';
+import { loadMap, type MapIdentity, typedNode, type MapNode } from '../config/map/map.ts';
 import { joinsMapMaster, masterAmong } from '../config/map/map-master.ts';
 import { dependencyGraph, reportClashes, reportSharedHosts, type Graph } from '../config/map/requires.ts';
 import type { Need } from '../config/sdb/needs.ts';
@@ -20,8 +20,7 @@ export interface Selection {
   readonly unknown: readonly string[];
   /** Where the map may have lost nodes by accident. */
   readonly gaps: readonly Problem[];
-  /** The map's real path, if it has one. */
-  readonly file?: string | undefined;
+  readonly identity?: MapIdentity | undefined;
 }
 
 /** Each node's spec. sdb is asked only for what the chosen nodes need, and to find their master and those that they require. */
@@ -62,7 +61,7 @@ export async function selectFromMap(
   purpose: Purpose,
   only?: ProviderSpec,
 ): Promise<Selection> {
-  const { file, nodes, gaps } = await loadMap(path, config);
+  const { identity, nodes, gaps } = await loadMap(path, config);
   // With a file missing from the picture, anything more would be a guess.
   if (config.files.failed) progress.throwIfConfigErrors();
   const wanted = new Set(names);
@@ -89,7 +88,7 @@ export async function selectFromMap(
     graph,
     master,
     gaps,
-    file,
+    identity,
     selected: new Set(selected),
     unknown: [...wanted].filter((name) => !known.has(name)),
   };

@@ -67,6 +67,22 @@ describe('--prune', () => {
     expect(cloud.names).toEqual(['loose', 'stranger', 'theirs', 'web1']);
   });
 
+  test('tells apart the environments of one template, but not its passwords', async () => {
+    const { cloud, site } = await fleet(['web1']);
+    const template = (roles) =>
+      `{% set password = salt['environ.get']('DB_PASSWORD') %}\nvm:\n` +
+      roles.map((role) => `  - ${role}-{{ salt['environ.get']('ENV') }}\n`).join('');
+    const prune = async (ENV, DB_PASSWORD) =>
+      (await site.call('-m stages.map --prune -y', { env: { ENV, DB_PASSWORD } })).code;
+    site.write({ 'stages.map': template(['app', 'db']) });
+    expect([await prune('live', 'first-password'), await prune('trial', 'first-password')]).toEqual([0, 0]);
+    expect(cloud.names).toEqual(['app-live', 'app-trial', 'db-live', 'db-trial', 'web1']);
+
+    site.write({ 'stages.map': template(['app']) });
+    expect(await prune('trial', 'second-password')).toBe(0);
+    expect(cloud.names).toEqual(['app-live', 'app-trial', 'db-live', 'web1']);
+  });
+
   test('a plan that cannot list the other VMs says so, and does not fail', async () => {
     const { cloud, run } = await fleet(['web1']);
     cloud.on.list = failing('forbidden');

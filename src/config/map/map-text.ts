@@ -18,6 +18,8 @@ interface MapText {
   readonly origin?: Origin;
   /** Where the template may have lost nodes. */
   readonly gaps?: readonly Problem[];
+  /** The environment variables that the template read. */
+  readonly variables?: ReadonlyMap<string, string>;
 }
 
 async function throughJinja(path: string, text: string, config: Config): Promise<MapText | undefined> {
@@ -31,6 +33,7 @@ async function throughJinja(path: string, text: string, config: Config): Promise
         text: output.text,
         origin: (position) => output.originOf(position),
         gaps: output.gaps,
+        variables: templates.variables,
       };
     } catch (error) {
       if (error instanceof TemplateError) return error;

@@ -31,9 +31,17 @@ export interface MapNode {
   readonly overrides: MappingNode;
 }
 
+/** What tells one map from another. */
+export interface MapIdentity {
+  /** Its real path. */
+  readonly file: string;
+  /** The environment variables that its templates read. With other values, the same file is another map. */
+  readonly variables: ReadonlyMap<string, string>;
+}
+
 export interface LoadedMap {
-  /** Its real path. A pipe has none. */
-  readonly file: string | undefined;
+  /** A pipe has none. */
+  readonly identity: MapIdentity | undefined;
   /** Those of the maps that it includes too, in file order. */
   readonly nodes: readonly MapNode[];
   /** Places that are valid, but where a failed export, an unset variable or chance may have dropped nodes. */
@@ -63,6 +71,7 @@ function isUnderIndentedSetting({ key, value }: Entry): boolean {
 class MapReader {
   readonly nodes = new Map<string, MapNode>();
   readonly gaps: Problem[] = [];
+  readonly variables = new Map<string, string>();
   readonly #config: Config;
   readonly #seen = new Set<string>();
 
@@ -87,6 +96,7 @@ class MapReader {
     for (const included of files.matches(patterns, dirname(path), 'error')) await this.read(included);
     this.#noteGaps(path, file);
     for (const gap of rendered?.gaps ?? []) this.gaps.push(gap);
+    for (const [name, value] of rendered?.variables ?? []) this.variables.set(name, value);
     for (const { key, value } of without(file, 'include').entries.values()) {
       if (isNull(value)) continue;
       for (const item of itemsOf(value)) this.#addItem(key, item);
@@ -184,21 +194,27 @@ export async function loadMap(path: string, config: Config): Promise<LoadedMap> 
   await reader.read(located);
   if (reader.nodes.size === 0 && !config.files.failed)
     config.diagnostics.error(wholeFile(located), 'No nodes defined in this map');
-  return { file: realPathOf(located), nodes: [...reader.nodes.values()], gaps: reader.gaps };
+  const { nodes, gaps, variables } = reader;
+  const file = realPathOf(located);
+  return { identity: file === undefined ? undefined : { file, variables }, nodes: [...nodes.values()], gaps };
 }
 
 /**
  * What the marks of a map's VMs have as `mapId`: a digest of the name that the operator gave it, or else of where it and
- * the configuration are. How it is made is a stored format.
+ * the configuration are and of the variables that it read. How it is made is a stored format.
  */
 export function mapIdOf(
-  file: string | undefined,
+  identity: MapIdentity | undefined,
   given: string | undefined,
-  { directory }: Config,
+  { directory, redactor }: Config,
 ): string | undefined {
-  if (given === undefined && file === undefined) return undefined;
-  const identity = given ?? [realPathOf(directory), file];
-  return shortDigest(JSON.stringify(identity));
+  if (given !== undefined) return shortDigest(JSON.stringify(given));
+  if (!identity) return undefined;
+  // Secrets stay out: a new password makes no new map, and others can read a mark.
+  const variables = [...identity.variables]
+    .filter(([, value]) => !redactor.knows(value))
+    .map(([name, value]) => `${name}=${redactor.scrub(value)}`);
+  return shortDigest(JSON.stringify([realPathOf(directory), identity.file, ...variables.toSorted()]));
 }
 
 /** The node that `-p PROFILE NAME` stands for. */

@@ -9,15 +9,18 @@ import { asText, isTrue, primitive, PyObject, type Arguments, type Value } from 
 /** All that `salt[...]` can learn of the world outside the template. */
 export interface SaltContext {
   readonly env: Readonly<Record<string, string | undefined>>;
+  /** Hears of each variable that the template reads and that is set. */
+  readonly onVariable?: (name: string, value: string) => void;
   readonly redactor: Redactor;
   /** The value of an `sdb://` reference. It throws a `Fault` if there is none. */
   readonly sdb: (uri: string) => Data;
 }
 
-const environGet = takes<SaltContext>('key default?', ({ env, redactor }, key, fallback = '') => {
+const environGet = takes<SaltContext>('key default?', ({ env, onVariable, redactor }, key, fallback = '') => {
   const name = asText(key);
   const value = Object.hasOwn(env, name) ? env[name] : undefined;
   if (value === undefined) return fallback;
+  onVariable?.(name, value);
   if (namesASecret(name)) redactor.add(new Secret(value));
   else redactor.addWithin(value, 'setting');
   return value;
